@@ -1,6 +1,7 @@
 """Image folders and lists, and what is told from files alone."""
 
 import io
+import random
 import shutil
 
 import numpy as np
@@ -130,19 +131,61 @@ def test_lanczos_is_pillows(store, tmp_path):
     assert data == expected.getvalue()
 
 
+HARMS = {
+    "cut": lambda data: data[:4000],
+    "empty": lambda data: b"",
+    "text": lambda data: b"<html>Not found",
+    "zeros": lambda data: data[:2048] + bytes(2048) + data[4096:],
+    "zeros to the end": lambda data: data[:2048].ljust(len(data), b"\0"),
+    "overwritten": lambda data: data[:2048] + random.Random(0).randbytes(2048) + data[4096:],
+}
+
+
+def write_harmed(path, harm):
+    noise = np.random.default_rng(0).integers(0, 255, (96, 128, 3), np.uint8)
+    Image.fromarray(noise).save(path)
+    path.write_bytes(harm(path.read_bytes()))
+
+
 @pytest.mark.parametrize("render", [Render(50), Render(keep_stored=True)])
 @pytest.mark.parametrize("suffix", ["jpg", "png"])
-@pytest.mark.parametrize("harm", ["cut", "hole", "text"])
+@pytest.mark.parametrize("harm", HARMS)
 def test_a_damaged_image_fails_only_itself(store, tmp_path, harm, suffix, render):
     write_images(tmp_path, 3)
-    noise = np.random.default_rng(0).integers(0, 255, (96, 128, 3), np.uint8)
-    Image.fromarray(noise).save(path := tmp_path / f"frame3.{suffix}")
-    data = path.read_bytes()
-    harmed = {"cut": data[:4000], "hole": data[:2000] + data[4000:], "text": b"<html>Not found"}
-    path.write_bytes(harmed[harm])
+    write_harmed(tmp_path / f"frame3.{suffix}", HARMS[harm])
     with pytest.raises(MediaError, match=f"frame3.{suffix}"):
         store.jpegs(tmp_path, range(4), render)
     assert read_number(*store.jpegs(tmp_path, [2], render)) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "render", "thorough"),
+    [
+        ("a.jpg", Render(50), False),
+        ("a.png", Render(50), False),
+        ("a.png", Render(keep_stored=True), False),
+        ("a.jpg", Render(keep_stored=True), True),
+    ],
+)
+def test_bytes_missing_from_the_middle_are_found(new_store, tmp_path, name, render, thorough):
+    write_harmed(tmp_path / name, lambda data: data[:2000] + data[4000:])
+    with pytest.raises(MediaError, match=name):
+        new_store(thorough=thorough).jpegs(tmp_path / name, [0], render)
+
+
+def test_plain_stored_images_need_no_worker(store, tmp_path):
+    paths = [write_image(tmp_path / name) for name in ("a.jpg", "b.png")]
+    render = Render(keep_stored=True)
+    store.prepare(Video(str(tmp_path)), [0, 1], render)
+    assert store.jpegs(tmp_path, [0, 1], render) == [path.read_bytes() for path in paths]
+    assert store.jobs == []
+
+
+@pytest.mark.parametrize("options", [{"progressive": True}, {"optimize": True}])
+def test_a_sound_jpeg_that_looks_odd_is_still_sent_as_stored(store, tmp_path, options):
+    Image.new("RGB", (640, 480)).save(path := tmp_path / "black.jpg", **options)
+    assert store.jpegs(path, [0], Render(keep_stored=True)) == [path.read_bytes()]
+    assert "stills" in store.jobs
 
 
 def test_missing_files_lists_each_absent_path_once(tmp_path):

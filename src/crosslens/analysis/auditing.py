@@ -13,9 +13,8 @@ from typing import Unpack, cast
 from crosslens.analysis.chance import chance
 from crosslens.core import Footage, Question, QuestionError
 from crosslens.core.options import PathLike, ProtocolOptions, Selection, given
-from crosslens.engine.differences import SIGNIFICANCE
 from crosslens.engine.job import Job, load_job
-from crosslens.scoring.statistics import Observation, paired
+from crosslens.scoring.statistics import SIGNIFICANCE, Observation, paired
 
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+")
 _NUMBER = re.compile(r"(-?\d{1,12}(?:\.\d+)?)\s*[^\d\s]{0,10}")

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from crosslens.analysis.studies import Trial
 from crosslens.benchmarks import Result, pooled
-from crosslens.engine.differences import SIGNIFICANCE, Difference, corrected, paired_differences
+from crosslens.engine.differences import Difference, corrected, paired_differences
+from crosslens.scoring.statistics import SIGNIFICANCE
 
 _NEGLIGIBLE = 0.05
 _MANY_UNREAD = 0.1

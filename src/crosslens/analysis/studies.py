@@ -11,10 +11,9 @@ from crosslens.analysis.chance import chance
 from crosslens.benchmarks import Result
 from crosslens.core import MAIN, Credit, Question, Score
 from crosslens.core.ablations import can_rotate, position_of
-from crosslens.engine.differences import SIGNIFICANCE
 from crosslens.engine.job import DEFAULT_SCORER, Job
 from crosslens.engine.summary import circular
-from crosslens.scoring.statistics import Observation, paired
+from crosslens.scoring.statistics import SIGNIFICANCE, Observation, paired
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from crosslens.benchmarks import Result
 from crosslens.core import Metric
 from crosslens.engine.summary import observations
-from crosslens.scoring.statistics import Parts, holm, mean_value, paired, unpaired
-
-SIGNIFICANCE = 0.05
+from crosslens.scoring.statistics import SIGNIFICANCE, Parts, holm, mean_value, paired, unpaired
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

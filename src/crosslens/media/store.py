@@ -37,9 +37,11 @@ class FrameStore:
     """Exact frames as JPEG bytes. Every method blocks, and is safe to call from many threads.
 
     A file that cannot be read raises `MediaError`; a cache that cannot be written, `StopError`.
+    A `thorough` store also decodes the images that are sent as they are stored, to find any damage.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, thorough: bool = False) -> None:
+        self._thorough = thorough
         self.workers = usable_cores()
         self._cache = Cache()
         self._pool = Pool(self.workers)
@@ -64,14 +66,16 @@ class FrameStore:
     def timeline(self, video: Video) -> Timeline:
         """The size of a sequence of images is that of its first."""
         if (stills := self._stills(video)) is None:
-            return self._index("index", video.path, identity(video.path)).timeline
-        first = self._index("still_index", stills[0], identity(stills[0])).timeline
+            return self._index(video.path, identity(video.path)).timeline
+        version = identity(stills[0])
+        first = self._indexes.get(version, partial(self._still_index, stills[0], version)).timeline
         return replace(first, seconds=_steady_seconds(len(stills), video.fps), fps=video.fps)
 
     def prepare(self, video: Video, indices: Iterable[int], render: Render) -> None:
         """Decode whichever of these frames the cache lacks, in one pass."""
-        wanted = self._wanted(video, set(indices), render)
-        wanted.shelf.stock(wanted.names.values(), wanted.produce)
+        if not self._kept_stills(video, render):
+            wanted = self._wanted(video, set(indices), render)
+            wanted.shelf.stock(wanted.names.values(), wanted.produce)
 
     def images(self, pictures: Sequence[Picture]) -> list[Image]:
         """The bytes for each picture. Whatever is not in the cache is rendered now."""
@@ -81,42 +85,52 @@ class FrameStore:
 
     def _frames(self, frames: Sequence[Frame]) -> list[Image]:
         images: dict[int, Image] = {}
-        for wanted, places in self._grouped(frames):
-            found = wanted.shelf.fetch(wanted.names.values(), wanted.produce)
-            for place in places:
-                index = frames[place].index
-                data = found[wanted.names[index]]
-                images[place] = Image(data) if data else _as_stored(wanted.stills[index])
+        for (video, render), places in _grouped(frames).items():
+            indices = {frames[place].index for place in places}
+            found = self._unchanged_stills(video, indices, render)
+            if rest := indices - found.keys():
+                wanted = self._wanted(video, rest, render)
+                entries = wanted.shelf.fetch(wanted.names.values(), wanted.produce)
+                for index, name in wanted.names.items():
+                    data = entries[name]
+                    found[index] = Image(data) if data else _as_stored(wanted.stills[index])
+            images.update((place, found[frames[place].index]) for place in places)
         return [images[place] for place in range(len(frames))]
+
+    def _kept_stills(self, video: Video, render: Render) -> Sequence[str]:
+        """A video's images if, going by the first, they need no worker and no cache."""
+        if self._thorough or not render.keep_stored or not (stills := self._stills(video)):
+            return ()
+        first = self.timeline(video)
+        return stills if render.scale(first.width, first.height) == 1 else ()
+
+    def _unchanged_stills(
+        self, video: Video, indices: Collection[int], render: Render
+    ) -> dict[int, Image]:
+        if not (stills := self._kept_stills(video, render)):
+            return {}
+        from crosslens.media.unchanged import plain_still
+
+        _check_range(video.path, indices, len(stills))
+        return {
+            index: still.image
+            for index in indices
+            if (still := plain_still(stills[index])) and render.scale(*still.size) == 1
+        }
 
     def _grids(self, grids: Sequence[Grid]) -> list[Image]:
         if not grids:
             return []
         cells = [cell for grid in grids for cell in grid.cells]
-        contents = {
-            cells[place]: (wanted.shelf.name, wanted.names[cells[place].index])
-            for wanted, places in self._grouped(cells)
-            for place in places
-        }
+        contents = {}
+        for (video, render), places in _grouped(cells).items():
+            own = [cells[place] for place in places]
+            wanted = self._wanted(video, {cell.index for cell in own}, render)
+            contents |= {cell: (wanted.shelf.name, wanted.names[cell.index]) for cell in own}
         names = [short_name(ascii([g.labels, *map(contents.get, g.cells)])) for g in grids]
         shelf = self._cache.shelf("grids", *sorted({cell.video.path for cell in cells}))
         found = shelf.fetch(names, partial(self._stitch, dict(zip(names, grids, strict=True))))
         return [Image(found[name]) for name in names]
-
-    def _grouped(self, frames: Sequence[Frame]) -> list[tuple[_Wanted, list[int]]]:
-        """The frames of each video and rendering, with their places in `frames`."""
-        groups: dict[tuple[Video, Render], list[int]] = {}
-        video = render = None
-        for place, frame in enumerate(frames):
-            # Hashing a video hashes every image that it lists, so neighbours skip it.
-            if frame.video is not video or frame.render is not render:
-                video, render = frame.video, frame.render
-                places = groups.setdefault((video, render), [])
-            places.append(place)
-        return [
-            (self._wanted(video, {frames[place].index for place in places}, render), places)
-            for (video, render), places in groups.items()
-        ]
 
     def _wanted(self, video: Video, indices: Collection[int], render: Render) -> _Wanted:
         """Frames are filed under the identity of their file, so a changed file finds none."""
@@ -138,16 +152,25 @@ class FrameStore:
         check_length(video.path, len(stills or ()))
         return stills
 
-    def _index(self, job: str, path: str, version: str) -> Index:
+    def _index(self, path: str, version: str) -> Index:
+        return self._indexes.get(version, partial(self._stored_index, "index", path, version))
+
+    def _still_index(self, path: str, version: str) -> Index:
+        from crosslens.media.unchanged import plain_still
+
+        if still := plain_still(path):
+            return Index(Timeline([0.0], 1.0, *still.size))
+        return self._stored_index("still_index", path, version)
+
+    def _stored_index(self, job: str, path: str, version: str) -> Index:
         def produce(absent: list[str], add: Add) -> None:
-            with self._unchanged(path, version):
+            with self._reading(path, version):
                 self._pool.run(job, path, path, take=add)
 
-        shelf = partial(self._cache.shelf, version)
-        return self._indexes.get(version, lambda: Index.restored(shelf().fetch(PARTS, produce)))
+        return Index.restored(self._cache.shelf(version).fetch(PARTS, produce))
 
     def _decode(self, path: str, version: str, render: Render, names: list[str], add: Add) -> None:
-        index, frames = self._index("index", path, version), sorted(map(int, names))
+        index, frames = self._index(path, version), sorted(map(int, names))
         _check_range(path, frames, len(index.timeline))
         settings = astuple(render)
 
@@ -159,7 +182,7 @@ class FrameStore:
             count = threads(total or frames[-1], 1)
             self._run([("plain_frames", path, count, path, frames, settings, total)], add)
 
-        with self._unchanged(path, version):
+        with self._reading(path, version):
             if index.order == "decoding":
                 in_order(total=None)
                 return
@@ -202,7 +225,7 @@ class FrameStore:
         list(concurrently(lambda job: self._pool.run(*job, take=add), jobs, threads))
 
     @contextmanager
-    def _unchanged(self, path: str, version: str) -> Iterator[None]:
+    def _reading(self, path: str, version: str) -> Iterator[None]:
         """Guard the reading of a file. One that fails is not read again for each question."""
         if version in self._faults:
             raise MediaError(self._faults[version])
@@ -213,6 +236,19 @@ class FrameStore:
             raise
         if identity(path) != version:
             raise _changed(path)
+
+
+def _grouped(frames: Sequence[Frame]) -> dict[tuple[Video, Render], list[int]]:
+    """The places in `frames` of each video and rendering."""
+    groups: dict[tuple[Video, Render], list[int]] = {}
+    video = render = None
+    for place, frame in enumerate(frames):
+        # Hashing a video hashes every image that it lists, so neighbours skip it.
+        if frame.video is not video or frame.render is not render:
+            video, render = frame.video, frame.render
+            places = groups.setdefault((video, render), [])
+        places.append(place)
+    return groups
 
 
 @lru_cache(32)

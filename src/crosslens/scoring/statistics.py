@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
+from crosslens.scoring.student import critical_value, two_sided_p
+
+SIGNIFICANCE = 0.05
+
 
 class Observation(NamedTuple):
     value: float
@@ -71,7 +75,7 @@ def clustered_mean(parts: Parts) -> Mean:
 
 def interval(mean: Mean) -> tuple[float, float]:
     """A 95% interval for a mean of any values, such as paired differences."""
-    margin = _critical(mean.freedom) * math.sqrt(mean.variance)
+    margin = critical_value(SIGNIFICANCE, mean.freedom) * math.sqrt(mean.variance)
     return mean.value - margin, mean.value + margin
 
 
@@ -81,7 +85,7 @@ def score_interval(mean: Mean) -> tuple[float, float]:
     p = mean.value
     if not 0 <= p <= 1:  # a cosine can be negative
         return interval(mean)
-    pull = _critical(mean.freedom) ** 2 / _effective_size(mean)
+    pull = critical_value(SIGNIFICANCE, mean.freedom) ** 2 / _effective_size(mean)
     centre = (p + pull / 2) / (1 + pull)
     margin = math.sqrt(pull * p * (1 - p) + pull**2 / 4) / (1 + pull)
     return min(p, max(0.0, centre - margin)), max(p, min(1.0, centre + margin))
@@ -125,11 +129,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def _contrast(mean: Mean) -> Contrast:
-    from scipy.special import stdtr
-
     low, high = interval(mean)
     t = abs(mean.value) / math.sqrt(max(mean.variance, 1e-30))
-    p = 2 * float(stdtr(mean.freedom, -t))
+    p = two_sided_p(t, mean.freedom)
     return Contrast(mean.value, max(-1.0, low), min(1.0, high), p)
 
 
@@ -171,9 +173,3 @@ def _clusters(position: int, part: Sequence[Observation]) -> Sequence[object]:
 
 def _weighted_mean(part: Sequence[Observation]) -> float:
     return fmean([seen.value for seen in part], [seen.weight for seen in part])
-
-
-def _critical(freedom: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, 0.975))

@@ -98,7 +98,7 @@ def check(
     gone = set(missing)
     absent = {v for v in videos if v.path in gone or not gone.isdisjoint(v.images)}
     limits = limits_for(model, options) if model else _own_limits(options)
-    with FrameStore() as store:
+    with FrameStore(thorough=decode) as store:
         present = [q for q in questions if absent.isdisjoint(q.videos)]
         outlook = forecast(job, present, store, decode)
         over_limit = list(_over_limit(job, outlook, limits, store))
