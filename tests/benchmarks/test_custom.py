@@ -309,3 +309,32 @@ def test_a_spreadsheet_of_every_kind_is_run_and_scored(tmp_path):
         *("Video A", "0.0 s", "1.9 s"),
         *("Video B", "10.0 s", "11.9 s"),
     ]
+
+
+@pytest.mark.parametrize("times", ["Start (s),End (s)", "start_sec,end_sec", "From,To"])
+def test_times_may_go_by_other_names(tmp_path, times):
+    (question,) = load_table(
+        tmp_path, f"Cam 1,question,Answer A,Answer B,Ground truth,{times}\na.mp4,Who?,x,y,b,30,40"
+    )
+    assert (question.views[0].spans, question.options) == ((Span(30, 40),), ("x", "y"))
+    assert (question.answer, question.tags) == ("B", {})
+
+
+@pytest.mark.parametrize("extra", [("start_frame", 30), ("End (ms)", 9), ("Second video", "b.mp4")])
+def test_a_column_that_was_meant_to_choose_footage_is_no_tag(tmp_path, extra):
+    with pytest.raises(InputError, match="To show"):
+        load_table(tmp_path, "video,question,{}\na.mp4,Who?,{}".format(*extra))
+
+
+def test_a_name_that_a_mac_stored_is_found(tmp_path):
+    (stored := tmp_path / "cafe\u0301.mp4").touch()
+    (question,) = load(tmp_path, {"videos": ["caf\u00e9.mp4"]})
+    assert question.views[0].video.path == str(stored)
+
+
+def test_a_key_outside_the_footage_is_a_fault(tmp_path):
+    write_video(tmp_path / "a.mp4", 30, fps=10)
+    late = {"videos": [{"path": "a.mp4", "offset": 60}]}
+    load(tmp_path, {"answer": "1:00-2:00"}, {"answer": "1:00-2:00"} | late)
+    (fault,) = crosslens.check("custom", data=tmp_path).faulty
+    assert "outside what it shows (0 to 3 s)" in fault and "question-1" in fault

@@ -161,7 +161,7 @@ def test_a_review_that_rejected_everything_can_be_undone(folder):
 
 
 def test_fields_under_other_names_are_refused_before_a_fix_could_clash_with_them(tmp_path):
-    row = {"id": "q", "question": "Who?", "videos": ["a.mp4"], "choices": ["x", "y"], "key": "A"}
+    row = {"id": "q", "question": "Who?", "videos": ["a.mp4"], "A": "x", "B": "y", "key": "A"}
     (tmp_path / "questions.jsonl").write_text(json.dumps(row))
     with pytest.raises(InputError, match="line 1, field 'options'"):
         Ledger(tmp_path)

@@ -9,15 +9,8 @@ from pydantic import BaseModel
 
 from crosslens.core import InputError, files
 from crosslens.core.errors import BadRows
-from crosslens.core.files import (
-    each_row,
-    parse_seconds,
-    parsed,
-    read_json,
-    read_rows,
-    resolve_path,
-    write_csv,
-)
+from crosslens.core.files import each_row, parsed, read_json, read_rows, write_csv
+from crosslens.core.values import parse_seconds, resolve_path
 
 COLUMNS = ["name", "start_time"]
 ROWS = [{"name": "Tür, 门", "start_time": "1"}, {"name": "b", "start_time": "2"}]

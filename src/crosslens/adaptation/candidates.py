@@ -123,8 +123,6 @@ def _asking_for_a_note(
 
 def _solved(job: Job, question: Question) -> dict[str, str]:
     options = question.option_lines()
-    if question.kind == "order":
-        options = "\n".join(f"{at}. {text}" for at, text in enumerate(question.options, 1))
     return {
         "question": question.text,
         "options": options and f"{options}\n",

@@ -180,8 +180,6 @@ def _docket(
     assert reply is not None
     shown = prompts.get(question.id)
     options = question.option_lines()
-    if question.kind == "order":
-        options = "\n".join(f"{at}. {text}" for at, text in enumerate(question.options, 1))
     notes = orjson.dumps(question.rubric).decode() if question.rubric else ""
     parts = wording.fill(
         "label",

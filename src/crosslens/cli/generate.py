@@ -86,6 +86,8 @@ def _tell(result: "Generated") -> None:
         print(printable(f"{len(result.failures):,} failed, and the same command tries them again."))
         print(printable(f"The first: {result.failures[0]}"))
     print(printable(f"Wrote {result.questions}"))
+    if result.frames:
+        print(f"Run it with --frames {result.frames} for nine in ten to show all of their events.")
     if result.unverified:
         print("These questions are model-labelled, and unverified until a person accepts them:")
         print(printable(f"  crosslens review {shlex.quote(str(result.folder))}"))

@@ -13,7 +13,9 @@ from crosslens.core.options import ImportOptions
 def command(
     benchmark: BenchmarkName,
     data: Data,
-    replies: Annotated[Path, typer.Option(help="The authors' result file, or a folder of them.")],
+    replies: Annotated[
+        Path, typer.Option(help="The authors' result files, or a table with `id` and `reply`.")
+    ],
     out: RunOut,
     model: Annotated[str | None, typer.Option(help="A name for the model that replied.")] = None,
     as_json: AsJson = False,

@@ -14,9 +14,11 @@ from crosslens.construction.families import CROSSVIEW_FAMILIES
 from crosslens.construction.graph import Camera, Scene
 from crosslens.construction.rows import Record
 from crosslens.construction.sources import SOURCES
+from crosslens.core import Video
 from crosslens.core.disk import write_whole
 from crosslens.core.files import parsed
 from crosslens.core.protocol import digest
+from crosslens.media.files import images_of
 
 FOLDER = "crossview"
 
@@ -80,13 +82,14 @@ def _part(scene: Scene, claim: Claim) -> str:
 
 def _video(folder: Path, camera: Camera) -> str:
     """The layout takes only video files, so images that are here are made into one."""
-    if camera.video:
+    if camera.video and not camera.is_folder:
         return camera.video if Path(camera.video).is_absolute() else f"../{camera.video}"
-    name = f"videos/{digest(camera.images)}.mp4"
-    if all(Path(image).is_file() for image in camera.images):
+    name = f"videos/{digest(camera.images or camera.video)}.mp4"
+    images = images_of(Video(str(folder / camera.video), tuple(camera.images)))
+    if images and all(Path(image).is_file() for image in images):
         from PIL import Image
 
         from crosslens.construction.encoding import write_video
 
-        write_video(folder / FOLDER / name, map(Image.open, camera.images), camera.fps)
+        write_video(folder / FOLDER / name, map(Image.open, images), camera.fps)
     return name

@@ -18,7 +18,14 @@ from crosslens.construction.crossview_layout import clear_crossview, write_cross
 from crosslens.construction.excerpts import Footage
 from crosslens.construction.families import FAMILIES
 from crosslens.construction.graph import FORMAT, GRAPH_FILE, Scene, write_graph
-from crosslens.construction.rows import QUESTIONS_FILE, REVIEW_FILE, Record, family_rows, lines_of
+from crosslens.construction.rows import (
+    QUESTIONS_FILE,
+    REVIEW_FILE,
+    Record,
+    family_rows,
+    frames_needed,
+    lines_of,
+)
 from crosslens.construction.sources import SOURCES, Order, import_scenes
 from crosslens.core.disk import write_whole
 from crosslens.core.errors import InputError, listed, unknown
@@ -56,6 +63,8 @@ class Generated:
     """Questions by family."""
     skipped: Mapping[str, str]
     """Why a family that was asked for has none."""
+    frames: int
+    """The budget at which nine questions in ten show all their events, or 0 if none has any."""
     missing_videos: int
     """How many cameras' files are not there. Generating does not need them, but a run does."""
     model_labelled: int
@@ -160,6 +169,7 @@ def generate(
         scenes=len(graph) or len({row["group"] for row in rows}),
         counts=counts,
         skipped=skipped,
+        frames=frames_needed(rows, graph),
         missing_videos=missing,
         model_labelled=sum(row["tags"]["labels"] == "model-labelled" for row in rows),
         unverified=0 if graph else len(rows),

@@ -31,6 +31,8 @@ class Camera:
     name: str
     video: str = ""
     """An absolute path, or one relative to the benchmark's folder. Empty with `images`."""
+    is_folder: bool = False
+    """Whether `video` is a folder of images, which has no rate but `fps`."""
     images: list[str] = field(default_factory=list)
     fps: float = 0
     """0 where the source does not say."""

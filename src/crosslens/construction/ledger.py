@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from crosslens.benchmarks.custom.questions import questions_of
+from crosslens.benchmarks.custom.questions import question_rows, questions_of
 from crosslens.construction.decisions import Decision, History, Status, Verdict
 from crosslens.construction.rows import QUESTIONS_FILE, REVIEW_FILE, Record, lines_of
 from crosslens.core import InputError, Question, digest
 from crosslens.core.disk import write_whole
-from crosslens.core.files import Row, read_rows
+from crosslens.core.files import Row
 
 _FIXABLE = ("question", "options", "answer")
 
@@ -95,7 +95,7 @@ class Ledger:
         self._write()
 
     def _load(self) -> None:
-        stamp, history, written = self._stamped(), History(self.folder), read_rows(self._path)
+        stamp, history, written = self._stamped(), History(self.folder), question_rows(self._path)
         rows: list[tuple[str, Record | None]] = []
         for row, question in zip(written, questions_of(written, self.folder), strict=True):
             needed = {"id": True, "question": True, "options": question.options}

@@ -15,6 +15,7 @@ from crosslens.construction.excerpts import Footage
 from crosslens.construction.families import FAMILIES, has_options
 from crosslens.construction.families.draft import Draft
 from crosslens.construction.graph import FORMAT, Entity, Event, Scene
+from crosslens.core.files import parsed
 from crosslens.core.protocol import digest
 
 QUESTIONS_FILE = "questions.jsonl"
@@ -129,8 +130,27 @@ def videos(scene: Scene, claim: Claim) -> list[Record]:
             entry: Record = {"path": camera.images[first:stop], "fps": camera.fps, "offset": offset}
         else:
             entry = {"path": camera.video, "start": start, "end": end, "offset": camera.start}
+            entry |= {"fps": camera.fps} if camera.is_folder else {}
         entries.append({"name": camera.name, **entry})
     return entries
+
+
+def frames_needed(rows: Sequence[Record], graph: Sequence[Scene]) -> int:
+    """Evenly spaced frames miss an event that is shorter than the gaps between them."""
+    lengths = {
+        (scene.id, event.id): (event.end - event.start) or scene.margin_seconds
+        for scene in graph
+        for event in scene.events
+    }
+    budgets = []
+    for row in rows:
+        events = row["provenance"].get("events", ())
+        if shortest := min((lengths[row["provenance"]["scene"], id] for id in events), default=0):
+            claim = parsed(Claim, row["provenance"]["claim"], row["id"])
+            budgets.append(
+                len(row["videos"]) * (math.ceil((claim.end - claim.start) / shortest) + 1)
+            )
+    return sorted(budgets)[len(budgets) * 9 // 10] if budgets else 0
 
 
 def reworded(row: Record, question: str, options: Sequence[str], by: str) -> Record:

@@ -12,18 +12,24 @@ from typing import Any, TypeVar, overload
 
 from crosslens.core.disk import write_whole
 from crosslens.core.errors import BadRows, InputError, listed
-from crosslens.core.values import parse_number, parse_seconds, quoted, resolve_path
-
-__all__ = [
-    "MAX_COLUMNS", "MAX_FILE_BYTES", "MAX_NESTING", "Row", "column_name", "each_row",
-    "parse_json", "parse_number", "parse_seconds", "parsed", "read_json", "read_rows", "read_text",
-    "read_toml", "resolve_path", "write_csv",
-]  # fmt: skip
+from crosslens.core.values import parse_number, parse_seconds, quoted
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_NESTING = 200
 """The JSON parser's own limit."""
 MAX_COLUMNS = 1000
+TIME_SYNONYMS = {
+    f"{word}{unit}": name
+    for name, words in {"start": ("start", "begin", "from"), "end": ("end", "stop", "to")}.items()
+    for word in words
+    for unit in ("", "_time", "_s", "_sec", "_secs", "_seconds")
+    if f"{word}{unit}" != name
+}
+_IN_SECONDS = re.compile(r" ?[(\[](?:s|secs?|seconds|(?:h+:)?m+:ss)[)\]]$")
+_REMEDIES = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "is a workbook. Save it as CSV UTF-8."),
+    **dict.fromkeys((".zip", ".gz"), "is compressed. Unpack it."),
+}
 _HEADER_WITHIN_ROWS = 30
 _PROBLEMS_SHOWN = 20
 
@@ -63,13 +69,14 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB. Split it.")
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel: Save As, CSV UTF-8)."
-        ) from error
+        raise _not_text(path) from error
+    if "\0" in text:  # as UTF-16 has
+        raise _not_text(path)
+    return text
 
 
 def parse_json(text: str, where: str) -> Any:
@@ -101,20 +108,23 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_rows(
-    path: Path, columns: Collection[str] = (), required: Collection[str] = ()
+    path: Path,
+    columns: Collection[str] = (),
+    required: Collection[str] = (),
+    synonyms: Mapping[str, str] | None = None,
 ) -> list[Row]:
     """The records of a JSON Lines file, a JSON array or a CSV or TSV table.
 
     `columns` are the names that the caller knows. They are matched in any letter case, and tell
     a table's header from a title above it. Other names stay as written. A table's header has to
-    hold the `required` ones.
+    hold the `required` ones. Each of `synonyms` stands for a name that the file does not use.
     """
     text = read_text(path)
     known = {column_name(name): name for name in (*columns, *required)}
     suffix = path.suffix.lower()
     if suffix in (".json", ".jsonl") or (suffix != ".csv" and re.match(r"\s*[\[{]", text)):
-        return _json_rows(path, text, known)
-    return _table_rows(path, text, known, required)
+        return _json_rows(path, text, known, synonyms or {})
+    return _table_rows(path, text, known, required, synonyms or {})
 
 
 def each_row(rows: Iterable[Row], build: Callable[[Row], Value]) -> list[Value]:
@@ -155,8 +165,13 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def column_name(text: str) -> str:
-    """`Start Time`, `start-time` and `START_TIME` are all `start_time`."""
-    return re.sub(r"[\s_-]+", "_", text.strip()).casefold()
+    """`Start Time`, `start-time` and `START_TIME` are all `start_time`, with or without `(s)`."""
+    return re.sub(r"[\s_-]+", "_", _IN_SECONDS.sub("", text.strip().casefold()))
+
+
+def _not_text(path: Path) -> InputError:
+    usual = "is not UTF-8 text. Save it as UTF-8 (in Excel: Save As, CSV UTF-8)."
+    return InputError(f"{path} {_REMEDIES.get(path.suffix.lower(), usual)}")
 
 
 def _inert(cell: object) -> object:
@@ -181,13 +196,27 @@ def _described(problem: Mapping[str, Any]) -> str:
     return f"{place}: {problem['msg']}, but it is {quoted(problem['input'])}."
 
 
-def _json_rows(path: Path, text: str, known: Mapping[str, str]) -> list[Row]:
-    rename = cache(lambda key: known.get(column_name(key), key))
+def _renamed(
+    written: Iterable[str], known: Mapping[str, str], synonyms: Mapping[str, str]
+) -> list[str]:
+    names = [known.get(column_name(name), name) for name in written]
+    taken = set(names)
+    for at, name in enumerate(names):
+        if (meant := synonyms.get(column_name(name))) and meant not in taken:
+            names[at] = meant
+            taken.add(meant)
+    return names
+
+
+def _json_rows(
+    path: Path, text: str, known: Mapping[str, str], synonyms: Mapping[str, str]
+) -> list[Row]:
+    rename = cache(lambda keys: _renamed(keys, known, synonyms))
     rows = []
-    for where, record in _json_records(path, text, known):
+    for where, record in _json_records(path, text, {**synonyms, **known}):
         if not isinstance(record, dict):
             raise InputError(f"{where} must be an object in braces, but it is {quoted(record)}.")
-        rows.append(Row({rename(key): value for key, value in record.items()}, where))
+        rows.append(Row(dict(zip(rename(tuple(record)), record.values(), strict=True)), where))
         if len(rows[-1]) < len(record):
             raise InputError(f"{where} has one field twice, spelt in two ways. Remove one.")
     return rows
@@ -212,12 +241,16 @@ def _json_records(path: Path, text: str, known: Mapping[str, str]) -> list[tuple
 
 
 def _table_rows(
-    path: Path, text: str, known: Mapping[str, str], required: Collection[str]
+    path: Path,
+    text: str,
+    known: Mapping[str, str],
+    required: Collection[str],
+    synonyms: Mapping[str, str],
 ) -> list[Row]:
-    separator, above = _find_header(text, known)
+    separator, above = _find_header(text, {**synonyms, **known})
     records = islice(_cells(path, text, separator), above, None)
     titles = next(records, (0, []))[1]
-    header = [known.get(column_name(title), title) for title in titles]
+    header = _renamed(titles, known, synonyms)
     named = [name for name in header if name]
     if missing := [name for name in required if name not in header]:
         raise InputError(

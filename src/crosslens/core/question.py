@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from string import ascii_uppercase as LETTERS
 from typing import Any, Literal
 
@@ -107,4 +108,7 @@ class Question:
         return len(said) < len(self.options)
 
     def option_lines(self, separator: str = ". ") -> str:
-        return "\n".join(f"{LETTERS[i]}{separator}{text}" for i, text in enumerate(self.options))
+        """Lettered, or numbered if they are to be put in order."""
+        labels = count(1) if self.kind == "order" else LETTERS
+        pairs = zip(labels, self.options, strict=False)
+        return "\n".join(f"{label}{separator}{text}" for label, text in pairs)

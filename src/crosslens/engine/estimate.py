@@ -17,6 +17,7 @@ from crosslens.models.limits import wire_bytes
 
 _SAMPLED_QUESTIONS = 24
 _SAMPLED_PICTURES = 4
+_SPARE_SECONDS = 2
 
 Size = tuple[int, int]
 Item = TypeVar("Item")
@@ -49,6 +50,8 @@ class Forecast:
     """By question id, for those that could not be planned."""
     bytes_per_pixel: float
     cache_bytes: int
+    overlong: Sequence[str]
+    """The ids of those with a span that ends well after its video."""
 
     def sent_bytes(self, outline: Outline) -> int:
         image_bytes = round(outline.pixels * self.bytes_per_pixel)
@@ -94,7 +97,17 @@ def forecast(job: Job, questions: Sequence[Question], store: FrameStore, decode:
     stored = sum(_cached_pixels(*source, store) * len(kept) for source, kept in cached.items())
     if job.protocol.sampler == "stitched":
         stored += sum(outline.pixels for outline in outlines)
-    return Forecast(outlines, errors, density, round(stored * density))
+    overlong = [each.question.id for each in outlines if _is_overlong(each.question, store)]
+    return Forecast(outlines, errors, density, round(stored * density), overlong)
+
+
+def _is_overlong(question: Question, store: FrameStore) -> bool:
+    return any(
+        (span.stop_seconds or 0) > store.timeline(view.video).duration_seconds + _SPARE_SECONDS
+        for view in question.views
+        if not view.hidden
+        for span in view.spans
+    )
 
 
 def _decode_errors(planner: Planner, questions: Sequence[Question]) -> dict[str, QuestionError]:

@@ -17,7 +17,7 @@ from crosslens.scoring.grading import FREE_TEXT, answer_in
 
 NOT_ASKED = "Not asked yet. Run the same command to go on."
 _JUDGE_HINTS = {"open": "--judge openai/NAME", "description": "--judge st/ID_OR_FOLDER"}
-_NO_KEY = "The answers are withheld. Once you have them: crosslens score RUN --data PATH"
+_NO_KEY = "The data gives no answer. Once you have them: crosslens score RUN --data PATH"
 
 
 @dataclass(frozen=True, slots=True)

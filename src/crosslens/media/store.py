@@ -122,7 +122,7 @@ class FrameStore:
         if not grids:
             return []
         cells = [cell for grid in grids for cell in grid.cells]
-        contents = {}
+        contents: dict[Frame, tuple[str, str]] = {}
         for (video, render), places in _grouped(cells).items():
             own = [cells[place] for place in places]
             wanted = self._wanted(video, {cell.index for cell in own}, render)

@@ -1,7 +1,7 @@
 """Images that go to a model as their files' own bytes, vetted without decoding them.
 
-Decoding a JPEG costs twenty times what sending it does. This finds what a broken download or copy
-leaves: a lost end, a stretch of zeros, or foreign bytes. A file that it doubts is decoded after all.
+Decoding a JPEG costs ten times what sending it does. This finds what a broken download or copy
+leaves: a lost end, a stretch of zeros, or foreign bytes. A doubtful file is decoded after all.
 """
 
 import io

@@ -168,6 +168,11 @@ def _warnings(
 ) -> Iterator[str]:
     if twins := [question.id for question in questions if question.has_twin_options]:
         yield f"{len(twins):,} questions have twin options, that say the same: {listed(twins, 30)}."
+    if outlook.overlong:
+        yield (
+            f"{len(outlook.overlong):,} questions ask for footage past a video's end, and get what "
+            f"there is: {listed(outlook.overlong)}. Has a spreadsheet turned 0:30 into 0:30:00?"
+        )
     if keyless := sum(question.answer is None and not question.fault for question in questions):
         yield f"{keyless:,} questions have no answer, so their replies will be stored unscored."
     if not options.get("judge") and (free := sum(q.kind in FREE_TEXT for q in questions)):

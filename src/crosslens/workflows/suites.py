@@ -8,9 +8,10 @@ from typing import Any, cast
 
 from crosslens.core import InputError, StopError, Usage
 from crosslens.core.errors import unknown
-from crosslens.core.files import parsed, read_toml, resolve_path
+from crosslens.core.files import parsed, read_toml
 from crosslens.core.options import PathLike, RunOptions, as_names
 from crosslens.core.progress import notify
+from crosslens.core.values import resolve_path
 from crosslens.engine.folder import RunFolder
 from crosslens.engine.job import Job, load_job
 from crosslens.engine.judging import judges_named

@@ -8,14 +8,15 @@ from typing import Any
 
 from crosslens.core import InputError, Question, Reply, Video, View
 from crosslens.core.errors import listed
-from crosslens.core.files import Row, each_row, read_json, read_rows, read_text, resolve_path
+from crosslens.core.files import Row, each_row, read_json, read_rows, read_text
+from crosslens.core.values import resolve_path
+from crosslens.media.files import VIDEO_SUFFIXES
 
 TASK = "description"
 REFERENCES = Path("data/ground_truth/clip_cc_dataset.json")
 PREDICTIONS = Path("data/models")
 
 _CLIP_FOLDERS = ("videos", "clips", "data/videos", "data/clips", ".")
-_VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".avi", ".m4v")
 _YOUTUBE_ID = re.compile(r"(?:[?&]v=|youtu\.be/)([\w-]{11})")
 _DOWNLOADED_AS = re.compile(r".*\[([\w-]{11})\]")  # yt-dlp's "Title [id]"
 _REPLY_COLUMNS = ("reply", "prediction", "description", "candidate", "summary")
@@ -70,7 +71,7 @@ def read_predictions(path: Path) -> dict[str, Reply]:
 def clip_id(value: object) -> str:
     """Three digits, though a spreadsheet has dropped the zeros or it is the clip's file name."""
     text = str(value).strip()
-    if text.lower().endswith(_VIDEO_SUFFIXES):
+    if text.lower().endswith(VIDEO_SUFFIXES):
         text = text.rpartition(".")[0]
     return text.zfill(3) if text.isdecimal() else text
 
@@ -121,7 +122,7 @@ def _videos_by_name(root: Path) -> dict[str, Path]:
     videos: dict[str, Path] = {}
     for folder in _CLIP_FOLDERS:
         for path in sorted((root / folder).glob("[!.]*")):
-            if path.suffix.lower() in _VIDEO_SUFFIXES:
+            if path.suffix.lower() in VIDEO_SUFFIXES:
                 downloaded = _DOWNLOADED_AS.fullmatch(path.stem)
                 videos.setdefault(downloaded[1] if downloaded else clip_id(path.stem), path)
     return videos

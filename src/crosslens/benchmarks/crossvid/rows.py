@@ -11,8 +11,8 @@ from crosslens.benchmarks.crossvid.layout import DIMENSIONS, DRONE_TASKS, Layout
 from crosslens.benchmarks.lettered import key_letters, split_labels
 from crosslens.core import InputError, Kind, Question, Span, Video, View
 from crosslens.core.errors import listed
-from crosslens.core.files import Row, each_row, parse_seconds, read_rows, resolve_path
-from crosslens.core.values import id_text, quoted
+from crosslens.core.files import Row, each_row, read_rows
+from crosslens.core.values import id_text, parse_seconds, quoted, resolve_path
 
 _CHOICE = ("question", "options")
 _FIELDS = {

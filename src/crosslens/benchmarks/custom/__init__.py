@@ -19,10 +19,13 @@ from crosslens.core import (
     Prompt,
     Protocol,
     Question,
+    QuestionError,
     Request,
     Verdict,
     Wording,
 )
+from crosslens.core.errors import listed
+from crosslens.media.samplers import pieces
 from crosslens.scoring.judges import Case, Inquiry, Pair, fenced
 from crosslens.scoring.readers import json_in, visible_text
 
@@ -42,14 +45,13 @@ class Custom(Benchmark):
         return read_questions(question_file(data))
 
     def prompt(self, question: Question, footage: Footage, wording: Wording) -> Prompt:
+        _refuse_key_out_of_sight(question, footage)
         references = [
             part
             for number, image in enumerate(footage.references, 1)
             for part in wording.fill("reference", number=str(number), image=[image])
         ]
         options = question.option_lines()
-        if question.kind == "order":
-            options = "\n".join(f"{at}. {text}" for at, text in enumerate(question.options, 1))
         parts = wording.fill(
             "request",
             footage=_shown(question, footage, wording),
@@ -91,6 +93,26 @@ class Custom(Benchmark):
         taken = {metric.name for metric in totals}
         tasks = pooled_by(lambda q: f"{q.task} (task)" if q.task in taken else q.task, questions)
         return tasks + totals
+
+
+def _refuse_key_out_of_sight(question: Question, footage: Footage) -> None:
+    """No reply could earn anything, so the key's clock or its unit has to be wrong."""
+    if question.kind != "interval" or not isinstance(key := question.answer, list):
+        return
+    if not footage.clips or len(footage.clips) < len(question.views):
+        return
+    shown = [
+        (start + offset, min(stop, clip.timeline.duration_seconds) + offset)
+        for clip in footage.clips
+        for offset in [clip.view.offset_seconds]
+        for start, stop in pieces(clip.view, clip.timeline)
+    ]
+    if not any(start < key[1] and key[0] < stop for start, stop in shown):
+        spans = listed(dict.fromkeys(f"{start:g} to {stop:g} s" for start, stop in shown), 4)
+        raise QuestionError(
+            f"Its answer, {key[0]:g} to {key[1]:g} s, is outside what it shows ({spans}). Times "
+            "count from the video's start, and a spreadsheet may have turned 0:05 into 0:05:00."
+        )
 
 
 def _shown(question: Question, footage: Footage, wording: Wording) -> Sequence[Part]:

@@ -9,7 +9,8 @@ from string import ascii_lowercase
 from typing import Any
 
 from crosslens.benchmarks.custom.cells import is_blank
-from crosslens.core.files import Row, column_name
+from crosslens.core.files import TIME_SYNONYMS, Row, column_name
+from crosslens.media.files import VIDEO_SUFFIXES
 
 FIELDS = (
     "id", "question", "videos", "images", "options", "answer", "kind", "task", "group", "split",
@@ -25,18 +26,21 @@ SYNONYMS = {
     "answers": "answer",
     "correct_answer": "answer",
     "correct": "answer",
+    "correct_option": "answer",
+    "ground_truth": "answer",
+    "solution": "answer",
     "key": "answer",
     "scene": "group",
     "tag": "tags",
-    "start_time": "start",
-    "end_time": "end",
+    **TIME_SYNONYMS,
 }
 
 _LABEL = r"_?(?P<label>\d{1,3}|[a-z])"
-_PART = r"(?P<part>path|name|start|end|offset|fps)"
-_OPTION = re.compile(rf"(?:option|choice){_LABEL}")
-_VIEW = re.compile(rf"(?P<noun>video|camera|clip|view){_LABEL}(?:_{_PART})?")
+_PART = r"(?P<part>path|name|start|end|offset|fps)(?:_time)?"
+_OPTION = re.compile(rf"(?:option|choice|answer(?=_?[a-z]$)){_LABEL}")
+_VIEW = re.compile(rf"(?P<noun>video|camera|cam|clip|view){_LABEL}(?:_{_PART})?")
 _VIEW_PART = re.compile(rf"{_PART}(?!s$){_LABEL}")
+_TIME_BOUND = re.compile(r"(?:^|_)(?:start|begin|end|stop)(?:_?\(|_frame|_ms|_min|_time|_sec|$)")
 
 
 def gatherer(names: Iterable[str]) -> Callable[[Row], Row]:
@@ -46,11 +50,6 @@ def gatherer(names: Iterable[str]) -> Callable[[Row], Row]:
     """
     present = set(map(column_name, names))
     letters = set(takewhile(present.__contains__, ascii_lowercase))
-    fields = {name: name for name in FIELDS}
-    for synonym, name in SYNONYMS.items():
-        if synonym in present and name not in present:
-            fields[synonym] = name
-            present.add(name)
     spelling = cache(column_name)
 
     def gather(row: Row) -> Row:
@@ -61,8 +60,8 @@ def gatherer(names: Iterable[str]) -> Callable[[Row], Row]:
             name = spelling(written)
             if is_blank(value):
                 continue
-            if name in fields or name in SYNONYMS:
-                gathered[fields.get(name, name)] = value
+            if name in FIELDS or name in SYNONYMS:
+                gathered[name] = value
             elif name in letters and len(letters) > 1:
                 options[name] = value
             elif option := _OPTION.fullmatch(name):
@@ -81,7 +80,7 @@ def gatherer(names: Iterable[str]) -> Callable[[Row], Row]:
             gathered["options"] = options
         if views:
             gathered["videos"] = [views[label] for label in sorted(views, key=_place)]
-        _refuse_misspelt(gathered)
+        _refuse_misnamed(gathered)
         return gathered
 
     return gather
@@ -91,9 +90,23 @@ def _place(label: str) -> tuple[int, str]:
     return len(label), label
 
 
-def _refuse_misspelt(row: Row) -> None:
-    """Any other column becomes a tag, so `anwser` would silently leave a question unscored."""
-    for written in row.keys() - FIELDS:
+def _refuse_misnamed(row: Row) -> None:
+    """Any other column becomes a tag. So `anwser` would silently leave a question unscored, and
+    `start_frame` or `second_video` would show it other footage than was meant."""
+    for written in sorted(row.keys() - FIELDS):
+        if _TIME_BOUND.search(written) and not row.keys() & {"start", "end"}:
+            raise row.error(
+                written,
+                "To show part of a video, give start and end in seconds. To keep this as a label, "
+                "put it in tags or give it another name.",
+            )
+        value = str(row[written])
+        if value.lower().endswith(VIDEO_SUFFIXES) and value not in str(row.get("videos")):
+            raise row.error(
+                written,
+                "To show this video, name the column video_1, video_2 and so on. To keep it as a "
+                "label, put it in tags.",
+            )
         if (meant := _meant(written)) and meant not in row:
             raise row.error(written, f"Did you mean {meant!r}? If not, give it a name less alike.")
 

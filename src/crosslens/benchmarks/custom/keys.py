@@ -7,8 +7,8 @@ from typing import Any, get_args
 from crosslens.benchmarks.custom.cells import items_of, text_of, unpacked
 from crosslens.core import Answer, Kind
 from crosslens.core.errors import unknown
-from crosslens.core.files import Row, parse_number, parse_seconds
-from crosslens.core.values import BadValueError, quoted
+from crosslens.core.files import Row
+from crosslens.core.values import BadValueError, parse_number, parse_seconds, quoted
 
 MAX_OPTIONS = len(LETTERS)
 KINDS: tuple[Kind, ...] = get_args(Kind)

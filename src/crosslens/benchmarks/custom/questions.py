@@ -29,8 +29,12 @@ def question_file(data: Path) -> Path:
     raise InputError(f"{data} holds none of {listed(_FILE_NAMES)}. Give the question file itself.")
 
 
+def question_rows(path: Path) -> list[Row]:
+    return read_rows(path, FIELDS, ["question"], SYNONYMS)
+
+
 def read_questions(path: Path) -> list[Question]:
-    rows = read_rows(path, (*FIELDS, *SYNONYMS), required=["question"])
+    rows = question_rows(path)
     if not rows:
         raise InputError(f"{path} holds no questions.")
     return questions_of(rows, path.parent.absolute())

@@ -1,16 +1,19 @@
 """A question's videos and reference images."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
 from typing import Any
+from unicodedata import normalize
 
 from crosslens.benchmarks.custom.cells import is_blank, paths_of, text_of
 from crosslens.core import InputError, Span, Video, View
 from crosslens.core.errors import unknown
-from crosslens.core.files import Row, resolve_path
+from crosslens.core.files import Row
+from crosslens.core.values import resolve_path
 
 MAX_VIDEOS = 256
 _PARTS = ("path", "images", "name", "start", "end", "offset", "fps")
@@ -20,13 +23,22 @@ Locate = Callable[[object], str]
 
 def locator(folder: Path) -> Locate:
     """Paths relative to `folder`, worked out once however many questions share them."""
-    resolved = cache(lambda name: str(resolve_path(folder, name)))
+
+    @cache
+    def resolved(name: str) -> str:
+        # A Mac stores "é" as two characters, which Linux takes for another name.
+        forms = [name] if name.isascii() else [name, normalize("NFC", name), normalize("NFD", name)]
+        paths = [str(resolve_path(folder, form)) for form in dict.fromkeys(forms)]
+        return next(filter(os.path.exists, paths), paths[0]) if paths[1:] else paths[0]
+
     return lambda value: resolved(text_of(value))
 
 
 def views_of(row: Row, locate: Locate) -> tuple[View, ...]:
     if "videos" not in row and "images" in row:
         return ()
+    if "videos" not in row:
+        raise row.error("videos", "It is missing. Name a column videos, or video_1, video_2, ...")
     entries = row.read("videos", paths_of)
     if not 0 < len(entries) <= MAX_VIDEOS:
         raise row.error("videos", f"A question takes 1 to {MAX_VIDEOS} videos.")

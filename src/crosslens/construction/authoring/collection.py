@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from crosslens.core import InputError, Video
-from crosslens.core.files import Row, each_row, read_rows, resolve_path
+from crosslens.core.files import Row, each_row, read_rows
+from crosslens.core.values import resolve_path
+from crosslens.media.files import VIDEO_SUFFIXES
 
-_SUFFIXES = (
-    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
-    ".flv", ".wmv", ".ogv", ".3gp",
-)  # fmt: skip
 _TABLES = ("labels.csv", "labels.tsv", "labels.jsonl", "labels.json")
 _WANTED = "a folder of videos, in a sub-folder for each label, or a table of `video` and `label`"
 
@@ -40,7 +38,7 @@ def _found(data: Path, out: Path) -> Iterator[tuple[str, str]]:
         label = Path(folder).relative_to(data).as_posix()
         for name in sorted(names) if is_new else ():
             path = os.path.join(folder, name)
-            is_video = name.lower().endswith(_SUFFIXES) and not name.startswith(".")
+            is_video = name.lower().endswith(VIDEO_SUFFIXES) and not name.startswith(".")
             if is_video and (real := os.path.realpath(path)) not in seen:
                 seen.add(real)
                 yield data.name if label == "." else label, path

@@ -1,6 +1,8 @@
 """A user's table of events: who does what, when, and in which camera."""
 
-from collections.abc import Mapping
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from crosslens.construction.claims import indefinite
@@ -8,31 +10,45 @@ from crosslens.construction.graph import MOST_SECONDS, Entity, Event
 from crosslens.construction.sources.manifest import CameraEntry, Manifest, camera_name
 from crosslens.construction.sources.steps import Phrases
 from crosslens.core.errors import unknown
-from crosslens.core.files import Row, each_row, read_rows
+from crosslens.core.files import TIME_SYNONYMS, Row, each_row, read_rows
 from crosslens.core.values import id_text
 
 _REQUIRED = ("action", "start", "end")
 _OPTIONAL = ("camera", "actor", "who")
+_SYNONYMS = {
+    **TIME_SYNONYMS,
+    **dict.fromkeys(("event", "activity"), "action"),
+    **dict.fromkeys(("cam", "camera_name", "camera_id", "video", "view"), "camera"),
+    **dict.fromkeys(("track", "track_id", "actor_id"), "actor"),
+    **dict.fromkeys(("person", "subject"), "who"),
+}
 
 
 def entity_id(manifest: Manifest, camera: str, track: str) -> str:
     return track if manifest.global_ids else f"{camera}/{track}"
 
 
-def read_events(path: Path, manifest: Manifest, entities: Mapping[str, Entity]) -> list[Event]:
+def read_events(
+    path: Path, manifest: Manifest, entities: Mapping[str, Entity], durations: Mapping[str, float]
+) -> list[Event]:
     """The table's events. Its `who` becomes the label of a tracked actor."""
-    cameras = {camera.name.casefold(): camera for camera in manifest.cameras}
-    phrases = Phrases()
+    cameras = _by_any_name(manifest.cameras)
+    phrases, is_alone = Phrases(), len(manifest.cameras) == 1
+    ends = [each.offset + durations.get(each.name, math.inf) for each in manifest.cameras]
 
     def build(row: Row) -> Event:
-        camera = _camera(row, cameras)
+        camera = _camera(row, cameras) or (manifest.cameras[0] if is_alone else None)
         start, end = (row.seconds(field) for field in ("start", "end"))
         if not -MOST_SECONDS / 2 <= start <= end <= MOST_SECONDS / 2 or (camera and start < 0):
             raise row.error("end", f"An event cannot run from {start:g} to {end:g} s of a video.")
-        if camera and camera.duration is not None and start > camera.duration:
-            raise row.error("start", f"{camera.name} ends at {camera.duration:g} s.")
+        if start > (last := durations.get(camera.name, math.inf) if camera else max(ends)):
+            raise row.error(
+                "start", f"{camera.name if camera else 'The footage'} ends at {last:g} s."
+            )
         actor = _actor(row, camera, manifest, entities)
         who = _clause(" ".join(str(row.get("who") or "").split()))
+        if who.isdecimal():
+            raise row.error("who", "It tells how someone looks. Put ids in a column named actor.")
         if who and not who.startswith(("a ", "an ", "the ", "some")) and who[0].islower():
             who = indefinite(who)
         if (entity := entities.get(actor)) and who.startswith("the "):
@@ -48,12 +64,23 @@ def read_events(path: Path, manifest: Manifest, entities: Mapping[str, Entity]) 
             cameras=[camera.name] if camera else [],
         )
 
-    return each_row(read_rows(path, _OPTIONAL, _REQUIRED), build)
+    return each_row(read_rows(path, _OPTIONAL, _REQUIRED, _SYNONYMS), build)
+
+
+def _by_any_name(cameras: Sequence[CameraEntry]) -> dict[str, CameraEntry]:
+    """A camera goes by its name, or by its video's if no other's is alike."""
+    files = Counter(camera.video.name.casefold() for camera in cameras)
+    by_file = {name: c for c in cameras if files[name := c.video.name.casefold()] == 1}
+    return by_file | {camera.name.casefold(): camera for camera in cameras}
 
 
 def _camera(row: Row, cameras: Mapping[str, CameraEntry]) -> CameraEntry | None:
     if not str(row.get("camera") or "").strip():
-        return next(iter(cameras.values())) if len(cameras) == 1 else None
+        # Left unread, such a column would leave its times without their camera's offset.
+        for column in row.keys() - {*_REQUIRED, *_OPTIONAL}:
+            if str(row[column]).casefold() in cameras and not str(row[column]).isdecimal():
+                raise row.error(column, "It names a camera. Call that column camera.")
+        return None
     name = camera_name(row["camera"])
     if name.casefold() not in cameras:
         raise row.error("camera", str(unknown("camera", name, (c.name for c in cameras.values()))))

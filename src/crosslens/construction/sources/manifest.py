@@ -14,7 +14,8 @@ from crosslens.core.errors import InputError, unknown
 from crosslens.core.files import Row, column_name, read_toml
 from crosslens.core.values import parse_number, parse_seconds, quoted, resolve_path
 
-_SHARED = ("tracks", "format", "classes", "fps", "size", "duration")
+FORMATS = (*READERS, "cvat")
+_SHARED = ("tracks", "format", "classes", "id_attribute", "fps", "size", "duration")
 """Set at the top for every camera, or in a camera for that one."""
 _SCENE = ("version", "cameras", "events", "global_ids", "all_objects", "margin", *_SHARED)
 _CAMERA = ("name", "video", "offset", "id", *_SHARED)
@@ -32,12 +33,18 @@ class CameraEntry:
     format: str
     id: str
     classes: tuple[str, ...]
+    id_attribute: str
     fps: float | None
     size: tuple[int, int] | None
+
+    @property
+    def is_folder(self) -> bool:
+        return self.video.is_dir() if self.video.exists() else not self.video.suffix
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Manifest:
+    path: Path
     cameras: list[CameraEntry]
     events: Path | None
     global_ids: bool
@@ -64,9 +71,12 @@ def read_manifest(path: Path) -> Manifest:
     # CityFlow, the AI City data, has boxes only for vehicles that pass at least two cameras.
     aicity = any(camera.format == "aicity" for camera in cameras)
     return Manifest(
+        path=path,
         cameras=cameras,
         events=_optional(top, "events", file, None),
-        global_ids=_optional(top, "global_ids", _flag, aicity),
+        global_ids=_optional(
+            top, "global_ids", _flag, aicity or all(c.id_attribute for c in cameras)
+        ),
         all_objects=_optional(top, "all_objects", _flag, not aicity),
         # No time that was noted from a video is better than a few frames.
         margin=max(_optional(top, "margin", _duration, 1.0), 0.1),
@@ -85,11 +95,13 @@ def _camera(row: Row, file: Callable[[Any], Path]) -> CameraEntry:
     video, tracks = row.read("video", file), _optional(row, "tracks", file, None)
     if tracks and tracks.suffix.lower() == ".xml":
         row.setdefault("format", "cvat")
+    if tracks and tracks.suffix.lower() == ".zip":
+        raise row.error("tracks", f"Unzip {tracks.name}, and name the file of tracks inside it.")
     if tracks and "format" not in row:
-        raise row.error("format", f"Say which format {tracks.name} has: {', '.join(READERS)}.")
+        raise row.error("format", f"Say which format {tracks.name} has: {', '.join(FORMATS)}.")
     form = re.sub(r"[\W_]", "", str(row.get("format", ""))).lower()
-    if tracks and form not in READERS:
-        raise row.error("format", str(unknown("format", form, READERS)))
+    if tracks and form not in FORMATS:
+        raise row.error("format", str(unknown("format", form, FORMATS)))
     return CameraEntry(
         where=row.where,
         name=_optional(row, "name", camera_name, camera_name(row.get("id", video.stem or "1"))),
@@ -100,6 +112,7 @@ def _camera(row: Row, file: Callable[[Any], Path]) -> CameraEntry:
         format=form,
         id=row.read("id", lambda id: f"{parse_number(id):.0f}") if form == "aicity" else "",
         classes=_optional(row, "classes", _names, ()),
+        id_attribute=str(row.get("id_attribute", "")),
         fps=_optional(row, "fps", _rate, None),
         size=_optional(row, "size", _size, None),
     )

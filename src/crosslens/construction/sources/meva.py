@@ -17,6 +17,7 @@ from crosslens.construction.sources import Order
 from crosslens.construction.sources.boxes import Sample, sightings
 from crosslens.core.errors import InputError
 from crosslens.core.files import read_text
+from crosslens.media.files import VIDEO_SUFFIXES
 
 FPS = 30
 _SLOT_MINUTES = 5
@@ -78,7 +79,7 @@ def scenes(order: Order) -> Iterator[Scene]:
     videos = {
         match[0]: path
         for path in found
-        if path.suffix.lower() in (".avi", ".mp4", ".mkv") and (match := _CLIP.match(path.name))
+        if path.suffix.lower() in VIDEO_SUFFIXES and (match := _CLIP.match(path.name))
     }
     slots: dict[datetime, dict[str, _Clip]] = defaultdict(dict)
     for path in files:

@@ -1,6 +1,7 @@
 """Users' own annotations. One manifest is one scene, and a folder of them is several."""
 
 import math
+import os
 import statistics
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -8,44 +9,92 @@ from itertools import groupby, pairwise
 from pathlib import Path
 
 from crosslens.construction.claims import indefinite
-from crosslens.construction.graph import MOST_SECONDS, Camera, Entity, Event, Scene, Sighting
+from crosslens.construction.graph import Camera, Entity, Event, Scene, Sighting
 from crosslens.construction.sources import Order
 from crosslens.construction.sources.boxes import Sample, passages, runs, seen_by, sightings
+from crosslens.construction.sources.cvat import read_cvat
 from crosslens.construction.sources.event_table import entity_id, merged, read_events
-from crosslens.construction.sources.manifest import CameraEntry, read_manifest
-from crosslens.construction.sources.track_files import READERS, Track, Tracks
+from crosslens.construction.sources.manifest import CameraEntry, Manifest, read_manifest
+from crosslens.construction.sources.marks import Track, Tracks
+from crosslens.construction.sources.matching import complete, refuse_mixed_up, timeline_of
+from crosslens.construction.sources.track_files import READERS
 from crosslens.core.errors import InputError, listed
+from crosslens.media import FrameStore
 
 
 def scenes(order: Order) -> Iterator[Scene]:
-    if order.root.is_file():
-        yield _scene(order.root, order.root.stem)
-    for path in sorted(order.root.rglob("*.toml")):
-        yield _scene(path, path.relative_to(order.root).with_suffix("").as_posix())
+    root = order.root
+    home, paths = (root.parent, [root]) if root.is_file() else (root, sorted(root.rglob("*.toml")))
+    with FrameStore() as store:
+        for path in paths:
+            scene = _scene(read_manifest(path), store, path.relative_to(home).with_suffix(""))
+            for camera in scene.cameras:
+                camera.video = _portable(Path(camera.video), home, order.out)
+            yield scene
 
 
-def _scene(path: Path, name: str) -> Scene:
-    manifest = read_manifest(path)
-    read = cache(lambda form, file, classes: READERS[form](file, classes))
-    entities: dict[str, Entity] = {}
-    states: list[Event] = []
-    files = []
+def _portable(video: Path, home: Path, out: Path) -> str:
+    """A benchmark that is written inside its footage's folder can move with that folder."""
+    if video.is_relative_to(home) and out.resolve().is_relative_to(home.resolve()):
+        return (
+            Path(os.path.relpath(home.resolve(), out.resolve())) / video.relative_to(home)
+        ).as_posix()
+    return str(video)
+
+
+def _read(manifest: Manifest, store: FrameStore) -> tuple[list[Tracks], dict[str, float]]:
+    """Each camera's tracks, and by name how long those cameras run for which that is known."""
+    read_lines = cache(lambda form, file, classes: READERS[form](file, classes))
+    files, durations = [], {}
     for entry in manifest.cameras:
-        by_camera = read(entry.format, entry.tracks, entry.classes) if entry.tracks else {}
-        if entry.tracks and entry.id not in by_camera:
+        if entry.tracks is None:
+            found = Tracks()
+        elif entry.format == "cvat":
+            found = read_cvat(entry.tracks, entry.id_attribute)
+        elif entry.id in (by_camera := read_lines(entry.format, entry.tracks, entry.classes)):
+            found = by_camera[entry.id]
+        else:
             raise InputError(
                 f"{entry.where}: {entry.tracks} has no camera {entry.id}, only "
                 f"{listed(by_camera) or 'empty lines'}."
             )
-        files.append(found := _completed(by_camera.get(entry.id, Tracks()), entry))
-        bridge = _bridge_seconds(found)
+        for track in found.tracks.values():
+            track.marks.sort(key=lambda mark: mark.frame)
+        if not found.interpolated:
+            found.step = _usual_step(found)
+        complete(found, entry, video := timeline_of(entry, found, store))
+        files.append(found)
+        if seconds := entry.duration or (video and video.duration_seconds):
+            durations[entry.name] = seconds
+    refuse_mixed_up(manifest.cameras, files)
+    if manifest.global_ids and len(files) > 1 and all(found.ids_are_places for found in files):
+        raise InputError(
+            f"{manifest.path}: CVAT numbers each export's tracks from 0, so equal numbers are not "
+            "the same object. Name the attribute that holds each object's id as id_attribute, or "
+            'write id_attribute = "id" if the numbers do agree.'
+        )
+    return files, durations
+
+
+def _scene(manifest: Manifest, store: FrameStore, name: Path) -> Scene:
+    files, durations = _read(manifest, store)
+    # Between two annotated frames, nobody knows when a thing came or went.
+    margin = max(manifest.margin, *(found.step / found.fps if found.fps else 0 for found in files))
+    entities: dict[str, Entity] = {}
+    states: list[Event] = []
+    for entry, found in zip(manifest.cameras, files, strict=True):
         for number, track in found.tracks.items():
             key = entity_id(manifest, entry.name, number)
             entity = entities.setdefault(key, Entity(id=key, category=track.category))
-            entity.sightings += _sightings(track, found, entry, bridge)
+            if entity.category != track.category:
+                raise InputError(
+                    f"{entry.where}: the id {number} is {indefinite(track.category)} here, and "
+                    f"{indefinite(entity.category)} in another camera. Check global_ids."
+                )
+            entity.sightings += _sightings(track, found, entry)
             states += _states(track, entity, found, entry)
 
-    events = read_events(manifest.events, manifest, entities) if manifest.events else []
+    events = read_events(manifest.events, manifest, entities, durations) if manifest.events else []
     cameras = {
         entry.name: _camera(entry, found, events)
         for entry, found in zip(manifest.cameras, files, strict=True)
@@ -56,69 +105,37 @@ def _scene(path: Path, name: str) -> Scene:
             if event.actor in entities:
                 others, _ = seen_by(entities[event.actor], event.start, event.end)
                 event.cameras += [camera for camera in others if camera not in event.cameras]
-        events = merged(events, manifest.margin)
+        events = merged(events, margin)
     tracked = all(entry.tracks for entry in manifest.cameras)
     if not manifest.events:
         events += (event for entity in entities.values() for event in passages(entity, cameras))
     return Scene(
-        id=name,
+        id=name.as_posix(),
         cameras=list(cameras.values()),
         entities=[entity for entity in entities.values() if entity.sightings],
         events=events,
         global_ids=manifest.global_ids,
         all_entities=manifest.all_objects and tracked,
         all_events=manifest.all_objects or bool(manifest.events),
-        margin_seconds=manifest.margin,
+        margin_seconds=margin,
     )
 
 
-def _completed(found: Tracks, entry: CameraEntry) -> Tracks:
-    """The file's tracks, with the rate and size that the manifest gives or the file knows."""
-    found.fps, found.size = entry.fps or found.fps, entry.size or found.size
-    if not entry.tracks:
-        return found
-    if not (found.fps and 0 < found.fps < math.inf) or not (found.size and min(found.size) > 0):
-        lacking = "size, such as [1920, 1080]," if found.fps else "fps"
-        raise InputError(f"{entry.where}: give its {lacking} since {entry.tracks.name} has none.")
-    if not found.frames and entry.duration is None:
-        raise InputError(
-            f"{entry.where}: {entry.tracks.name} is empty. If nothing passed this camera, give its "
-            "duration."
-        )
-    if found.frames / found.fps > MOST_SECONDS / 2:
-        raise InputError(
-            f"{entry.tracks} runs to frame {found.frames:,}, over the limit of "
-            f"{MOST_SECONDS // 7200} hours. Check its format, or cut it into scenes."
-        )
-    boxes = [mark.box for track in found.tracks.values() for mark in track.marks[::10] if mark.box]
-    width, height = found.size
-    outside = sum(box[0] > width or box[1] > height for box in boxes)
-    if outside > len(boxes) / 20 or (boxes and max(box[2] for box in boxes) <= 2):
-        raise InputError(
-            f"{entry.where}: the boxes in {entry.tracks.name} are not pixels of a {width}x{height} "
-            "picture. Check its size and format."
-        )
-    for track in found.tracks.values():
-        track.marks.sort(key=lambda mark: mark.frame)
-    return found
-
-
-def _bridge_seconds(found: Tracks) -> float:
-    """The longest gap in a track that is not an absence: a second, or more if boxes are sparse."""
+def _usual_step(found: Tracks) -> int:
     tracks = found.tracks.values()
     steps = [b.frame - a.frame for track in tracks for a, b in pairwise(track.marks[:50])]
-    if found.interpolated or not steps or not found.fps:
-        return math.inf
-    return max(1, 1.5 * statistics.median(steps) / found.fps)
+    return max(1, statistics.median_low(steps or [1]))
 
 
-def _sightings(track: Track, found: Tracks, entry: CameraEntry, bridge: float) -> list[Sighting]:
+def _sightings(track: Track, found: Tracks, entry: CameraEntry) -> list[Sighting]:
     assert found.fps and found.size
     (width, height), stays = found.size, []
+    # A gap is an absence once it is over a second long, or more if boxes are sparse.
+    bridge = math.inf if found.interpolated else max(1, 1.5 * found.step / found.fps)
     for _, marks in groupby(track.marks, key=lambda mark: mark.box is None):
         samples: list[Sample] = [
             (
-                entry.offset + frame / found.fps,
+                entry.offset + found.seconds(frame),
                 (box[0] / width, box[1] / height, box[2] / width, box[3] / height),
                 uncovered,
             )
@@ -126,16 +143,29 @@ def _sightings(track: Track, found: Tracks, entry: CameraEntry, bridge: float) -
             if box
         ]
         stays += sightings(entry.name, samples, bridge)
+    if found.step > 1:
+        end = entry.offset + found.frames / found.fps
+        for stay in stays:
+            _widen(stay, (found.step - 1) / found.fps, entry.offset, end)
     return stays
+
+
+def _widen(stay: Sighting, seconds: float, earliest: float, latest: float) -> None:
+    """In the frames that were skipped on either side, it may or may not be there."""
+    if (before := round(max(stay.times[0] - seconds, earliest), 3)) < stay.times[0]:
+        stay.times, stay.boxes = [before, *stay.times], [stay.boxes[0], *stay.boxes]
+        stay.clear.insert(0, False)
+    if (after := round(min(stay.times[-1] + seconds, latest), 3)) > stay.times[-1]:
+        stay.times, stay.boxes = [*stay.times, after], [*stay.boxes, stay.boxes[-1]]
+        stay.clear.append(False)
 
 
 def _states(track: Track, entity: Entity, found: Tracks, entry: CameraEntry) -> Iterator[Event]:
     """CVAT's attributes, merged from frames into intervals. One that never changes is no event."""
-    assert found.fps
     marks = [mark for mark in track.marks if mark.box]
     for state in dict.fromkeys(state for mark in marks for state in mark.states):
         timeline = [
-            (round(entry.offset + mark.frame / found.fps, 3), state * (state in mark.states))
+            (round(entry.offset + found.seconds(mark.frame), 3), state * (state in mark.states))
             for mark in marks
         ]
         spans = list(runs(timeline))
@@ -161,6 +191,7 @@ def _camera(entry: CameraEntry, found: Tracks, events: Sequence[Event]) -> Camer
         return Camera(
             name=entry.name,
             video=str(entry.video),
+            is_folder=entry.is_folder,
             fps=found.fps or 0,
             start=entry.offset,
             end=round(end if entry.duration is None else entry.offset + entry.duration, 3),

@@ -69,7 +69,9 @@ def review(
     folder = Path(folder).expanduser().absolute()
     folder = folder.parent if folder.name == QUESTIONS_FILE else folder
     if not (folder / QUESTIONS_FILE).is_file():
-        raise InputError(f"{folder} holds no {QUESTIONS_FILE}. Give a folder that generate wrote.")
+        raise InputError(
+            f"{folder} is not a folder with a {QUESTIONS_FILE}, such as `generate` writes."
+        )
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(folder / ".review.lock", timeout=0, thread_local=False))
