@@ -11,7 +11,8 @@ from pathlib import Path
 
 from bench import footage
 from bench.common import CROSSLENS, PEERS_PYTHON, Cost, Row, main, mock_server, speedup, timed
-from tests.support.crossvid import row, write_json, write_questions
+from tests.support.crossvid import row, write_questions
+from tests.support.jobs import write_json
 
 _SIZES = ["480p", "720p", "1080p", "720p", "480p", "720p", "1080p", "720p", "480p", "720p"]
 _AGAINST = "decord and OpenCV, as the authors do it"

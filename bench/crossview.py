@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import footage
 from bench.common import CROSSLENS, PEERS_PYTHON, Row, main, mock_server, speedup, timed
-from tests.support.crossvid import write_json
+from tests.support.jobs import write_json
 
 _QUESTIONS, _FRAMES = 3, 8
 _SCENES = ((6, "720p", 20), (16, "480p", 60))

@@ -19,7 +19,7 @@ import crosslens
 from crosslens import cli
 from tests.construction.samples import tracks
 from tests.support import crossvid, embeddings, image_lists
-from tests.support.jobs import write_questions
+from tests.support.jobs import write_json, write_questions
 from tests.support.server import Server
 from tests.support.videos import write_video
 
@@ -67,14 +67,14 @@ def stand_ins(tmp_path_factory):
     crossvid.write_questions(crossvid.write_media(root))
     view = {"question": "Who leaves?", "options": ["A. The guard", "B. The courier"], "answer": "B",
             "scene_id": "lobby", "video_paths": ["door.mp4", "yard.mp4"]}  # fmt: skip
-    crossvid.write_json(root / "CrossView/meva/qa_temporal.json", [view])
+    write_json(root / "CrossView/meva/qa_temporal.json", [view])
     for name in view["video_paths"]:
         shutil.copy(root / "cam0.mp4", root / "CrossView" / name)
     image_lists.write_mmsi(root / "MMSI", [image_lists.mmsi_row(0)])
     ego = image_lists.egocross_row(1)
     image_lists.write_egocross(root / "EgoCross", [ego], [image_lists.egocross_key(ego)])
     clips = embeddings.write_references(root / "CLIP-CC-Bench")
-    embeddings.write_json(clips / "data/models/mplug.json", embeddings.PREDICTIONS)
+    write_json(clips / "data/models/mplug.json", embeddings.PREDICTIONS)
     for id in embeddings.REFERENCES:
         write_video(clips / f"videos/{id}.mp4", 4)
     return root
@@ -142,6 +142,8 @@ def prepare(page, reader):
         crosslens.export("earlier", format="authors", to="output/Uniform-50/gpt-4o")
     elif page.stem in ("sources", "captions-and-review"):
         tracks(Path())
+        for name in ("door.mp4", "yard.mp4"):
+            write_video(Path(name), 300, fps=10)
     elif page.stem == "runs":
         suite = next(block for block in blocks(page, "toml") if "[models." in block)
         Path("paper.toml").write_text(reader.local(suite))

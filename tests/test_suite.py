@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 
 import crosslens
@@ -84,7 +86,7 @@ def test_the_cap_holds_for_all_runs_together(file, server):
         ("data/open.jsonl", "data/none.jsonl", "does not exist"),
         ("[models.looks]", '[models."../up"]', "cannot name a folder"),
         ('model = "openai/looks"', "", "lacks `model`"),
-        ("openai/guesses", "openai/looks", "told apart"),
+        ("[models.looks]", "[models.looks2.5]", 'in quotes, as "looks2.5"'),
         ("frames = 4", "frames 4", "line 2"),
     ],
 )
@@ -93,3 +95,67 @@ def test_mistakes_are_named_before_any_request(file, server, old, new, named):
     with pytest.raises(crosslens.InputError, match=named):
         crosslens.suite(file)
     assert server.count == 0
+
+
+def edit(file, old, new):
+    file.write_text(file.read_text(encoding="utf-8-sig").replace(old, new))
+
+
+def main_table(done):
+    with (done.report.parent / "tables/models.csv").open(encoding="utf-8-sig") as table:
+        return {row["Model"]: row for row in csv.DictReader(table)}
+
+
+def test_the_files_judges_are_the_ones_that_count(file, server):
+    crosslens.suite(file)
+    server.script = lambda r: '{"correct": false}' if r.model == "strict" else script(r)
+    edit(file, "openai/judge", "openai/strict")
+    assert crosslens.suite(file).summaries["custom/looks"].scores["overall"].value == 0
+
+    edit(file, "openai/strict", "openai/judge")
+    before = server.count
+    assert crosslens.suite(file).summaries["custom/looks"].scores["overall"].value == 1
+    assert server.count == before
+
+
+def test_tables_merge_key_by_key(file, server):
+    edit(file, "frames = 4", "frames = 4\nextra_body = { seed = 1, top_k = 2 }")
+    edit(file, "max_tokens = 7", "extra_body = { top_k = 5 }")
+    crosslens.suite(file)
+    sent = {(r.model, r.body["seed"], r.body["top_k"]) for r in server.requests if r.images}
+    assert sent == {("looks", 1, 2), ("guesses", 1, 5)}
+
+
+def test_the_report_has_a_row_and_a_column_for_each_table(file, tmp_path):
+    edit(file, 'model = "openai/guesses"', 'model = "openai/looks"')
+    edit(file, "data/open.jsonl", "data/questions.jsonl")
+    table = main_table(crosslens.suite(file))
+    assert list(table) == ["looks", "guesses", "Chance"]
+    assert table["guesses"]["gates (overall)"] == table["looks"]["data (overall)"] == "66.67"
+
+    again = crosslens.report(tmp_path / "runs/paper", out=tmp_path / "again")
+    assert "gates (overall)" in (again.index.parent / "tables/models.md").read_text()
+
+
+def test_a_changed_setting_is_refused_before_any_request(file, server):
+    crosslens.suite(file)
+    before = server.count
+    edit(file, "frames = 2", "frames = 1")
+    edit(file, "[models.guesses]", "[models.new]\nmodel = 'openai/guesses'\n[models.guesses]")
+    with pytest.raises(crosslens.InputError, match=r"custom/looks.*frames was 2.*Rename its table"):
+        crosslens.suite(file)
+    assert server.count == before
+
+
+def test_a_run_that_stopped_midway_stays_in_the_report(file, server):
+    edit(file, "frames = 4", "frames = 4\nconcurrency = 1")
+    server.script = lambda r: error(401, "Bad key.") if r.number == 5 else script(r)
+    done = crosslens.suite(file)
+    assert list(done.stopped) == ["gates/looks"]
+    assert main_table(done)["looks"]["gates (overall) note"] == "incomplete"
+
+
+def test_a_suite_can_be_checked(file, server):
+    (file.parent / "data/cam3.mp4").unlink()
+    done = cli("suite", file, "--check")
+    assert done.returncode == 2 and done.stdout.count("cam3.mp4") == 2 and server.count == 0

@@ -8,7 +8,7 @@ from crosslens.core.files import Row, each_row, read_rows
 
 
 class WhichFirst(Benchmark):
-    """Its data is a CSV file with the columns `a`, `b` (two videos), `event` and `first`."""
+    """A CSV file has the columns `a`, `b` (two videos), `event` and `first` (a or b)."""
 
     card = Card(title="Which first", about="Which of two cameras sees an event first.")
     defaults = core.Protocol(frames=16, max_side=448)

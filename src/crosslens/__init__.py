@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from crosslens.scoring.readers import read_answer as read_answer
     from crosslens.workflows.checking import check as check
     from crosslens.workflows.demo import demo as demo
+    from crosslens.workflows.suites import check_suite as check_suite
     from crosslens.workflows.suites import suite as suite
 
 _HOMES = {
@@ -43,12 +44,13 @@ _HOMES = {
     "InputError": "core",
     "RunStopped": "engine.running",
     "Summary": "engine.summary",
-    "check": "workflows.checking",
     "adapt_export": "adaptation.sharegpt",
     "adapt_grpo": "adaptation.tuning",
     "adapt_prompt": "adaptation.prompting",
     "adapt_sft": "adaptation.tuning",
     "audit": "analysis.auditing",
+    "check": "workflows.checking",
+    "check_suite": "workflows.suites",
     "compare": "analysis.comparing",
     "demo": "workflows.demo",
     "diagnose": "analysis.diagnosing",

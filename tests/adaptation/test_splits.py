@@ -11,10 +11,9 @@ from tests.support.image_lists import (
     egocross_row,
     mmsi_row,
     write_egocross,
-    write_json,
     write_mmsi,
 )
-from tests.support.jobs import write_rows
+from tests.support.jobs import write_json, write_rows
 
 
 def row(id, *videos, **fields):

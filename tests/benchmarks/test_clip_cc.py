@@ -14,9 +14,9 @@ from tests.support.embeddings import (
     REFERENCES,
     embeddings,
     word_counts,
-    write_json,
     write_references,
 )
+from tests.support.jobs import write_json
 from tests.support.server import Server
 from tests.support.videos import read_frame, write_video
 

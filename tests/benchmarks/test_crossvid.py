@@ -20,11 +20,11 @@ from tests.support.crossvid import (
     SCRIPTS,
     VIDEOS,
     row,
-    write_json,
     write_media,
     write_questions,
     write_scripts,
 )
+from tests.support.jobs import write_json
 from tests.support.server import Server
 from tests.support.videos import image_size, read_frame, write_images
 

@@ -8,7 +8,8 @@ import crosslens
 from crosslens import InputError
 from crosslens.benchmarks.egocross import EgoCross
 from crosslens.engine.job import load_job
-from tests.support.image_lists import egocross_key, egocross_row, write_egocross, write_json
+from tests.support.image_lists import egocross_key, egocross_row, write_egocross
+from tests.support.jobs import write_json
 from tests.support.server import Server, error
 from tests.support.videos import read_number
 

@@ -7,7 +7,8 @@ import pytest
 from crosslens import InputError
 from crosslens.cli import main
 from crosslens.cli.aliases import authors_flags
-from tests.support.crossvid import row, write_json, write_media, write_questions
+from tests.support.crossvid import row, write_media, write_questions
+from tests.support.jobs import write_json
 from tests.support.server import Server
 
 LOCAL = "http://127.0.0.1:8000/v1"

@@ -16,10 +16,9 @@ from tests.support.embeddings import (
     embeddings,
     texts_sent,
     word_counts,
-    write_json,
     write_references,
 )
-from tests.support.jobs import write_rows
+from tests.support.jobs import write_json, write_rows
 from tests.support.server import Server, error
 
 JUDGE = "openai-embed/words"

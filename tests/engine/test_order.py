@@ -3,7 +3,8 @@ import random
 import pytest
 
 from crosslens.core import InputError, Question, Video, View
-from crosslens.engine.order import linked, parse_shard, stretches
+from crosslens.core.linking import linked
+from crosslens.engine.order import parse_shard, stretches
 
 
 def random_questions(seed, count, videos):

@@ -262,3 +262,60 @@ def test_imported_ids_may_be_written_as_a_spreadsheet_does(data, tmp_path):
     summary = crosslens.import_replies("custom", data=data, replies=replies, out=tmp_path / "run")
 
     assert summary.scores["overall"].value == 1
+
+
+def test_after_an_edit_only_what_changed_is_asked_again(run, data, server, tmp_path):
+    first, rows = run(), read_rows(data)
+    rows[1]["question"] += " Look closely."
+    write_rows(data, [*rows[:-1], rows[-1] | {"id": "added", "question": "Item q11: and now?"}])
+    with pytest.raises(crosslens.InputError, match="--reuse"):
+        run()
+
+    second = run(out=tmp_path / "second", reuse=tmp_path / "run")
+
+    assert sorted(id_in(request) for request in server.requests[12:]) == ["q1", "q11"]
+    assert second.scores == first.scores
+
+
+def test_a_models_provider_may_be_written_in_any_case(run, server):
+    run(model="OpenAI/m")
+    assert run().model == "openai/m" and server.count == 12
+
+
+def test_a_judge_can_be_dropped_and_named_again(run, data, server, tmp_path):
+    write_rows(data, [{"videos": ["cam0.mp4"], "question": "What passes?", "answer": "a van"}])
+    server.script = lambda request: json.dumps({"correct": request.model == "kind"})
+    both = run(model="OPENAI/m", judge=["OpenAI/kind", "openai/harsh"])
+
+    alone = crosslens.score(tmp_path / "run", drop_judge="openai/harsh")
+    resumed, again = run(), run(judge="openai/harsh")
+
+    values = [summary.scores["overall"].value for summary in (both, alone, resumed, again)]
+    assert values == [0.5, 1, 1, 0.5] and server.count == 3
+
+
+def test_somebody_elses_run_is_scored_without_writing(run, tmp_path, monkeypatch):
+    first = run()
+    (tmp_path / "run/summary.json").unlink()
+    monkeypatch.setattr("os.access", lambda path, mode: False)  # root may write anywhere
+    assert crosslens.score([tmp_path / "run"])[0].scores == first.scores
+    assert not (tmp_path / "run/summary.json").exists()
+
+
+def test_an_export_replaces_only_an_export_and_keeps_every_outcome(run, data, server, tmp_path):
+    odd = {
+        "q0": error(400),
+        "q1": completion("Well,", "length"),
+        "q2": completion("", refusal="No"),
+    }
+    server.script = lambda request: odd.get(id_in(request)) or looking(request)
+    first, table = run(), tmp_path / "out.csv"
+    for kept in (data, tmp_path / "run/manifest.json"):
+        with pytest.raises(crosslens.InputError, match="would be lost"):
+            crosslens.export(tmp_path / "run", format="csv", to=kept)
+    for _ in range(2):
+        crosslens.export(tmp_path / "run", format="csv", to=table)
+
+    again = crosslens.import_replies("custom", data=data, replies=table, out=tmp_path / "again")
+
+    assert (again.counts, again.scores) == (first.counts, first.scores)

@@ -24,7 +24,7 @@ store = FrameStore()
 videos = [Video(path) for path in sys.argv[1:]]
 frames = tuple(Frame(video, len(store.timeline(video)) - 1, 0, Render(64)) for video in videos)
 store.images([*frames, Grid(frames, ("A", "B"))])
-print(sorted({"av", "PIL", "numpy"} & set(sys.modules)), flush=True)
+print(sorted({"av", "simplejpeg", "numpy"} & set(sys.modules)), flush=True)
 sys.stdin.read()
 """
 

@@ -14,7 +14,8 @@ from crosslens.engine.judging import embed_ahead
 from crosslens.models import embedders
 from crosslens.models.embedding import Access, open_embedder
 from crosslens.models.embedding_presets import PRESETS, Recipe
-from tests.support.embeddings import PREDICTIONS, write_json, write_references
+from tests.support.embeddings import PREDICTIONS, write_references
+from tests.support.jobs import write_json
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 

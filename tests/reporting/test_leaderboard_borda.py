@@ -11,13 +11,8 @@ from crosslens import InputError, leaderboard_add, leaderboard_build, leaderboar
 from crosslens.models.embedding_presets import PRESETS
 from crosslens.reporting.leaderboard.borda import borda_count
 from tests.support.boards import contents, edited
-from tests.support.embeddings import (
-    PREDICTIONS,
-    REFERENCES,
-    embeddings,
-    write_json,
-    write_references,
-)
+from tests.support.embeddings import PREDICTIONS, REFERENCES, embeddings, write_references
+from tests.support.jobs import write_json
 from tests.support.server import Server
 
 PAPER = [

@@ -242,7 +242,7 @@ def test_bad_input_is_refused_before_anything_is_written(quiz, site, tmp_path):
     (tmp_path / "index.html").write_text("my home page")
     for runs, options, text in [
         ([], {"out": site}, "at least one"),
-        (tmp_path, {"out": site}, "not a run"),
+        (run / "replies", {"out": site}, "not a run"),
         (run, {"out": quiz}, "is a file"),
         (run, {"out": site, "frames_mb": -1}, "--frames-mb"),
         (run, {"out": tmp_path}, "index.html"),

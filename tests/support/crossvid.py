@@ -1,8 +1,7 @@
 """A small CrossVid data set of numbered frames, and scripts shaped like the authors'."""
 # ruff: noqa: E501
 
-import json
-
+from tests.support.jobs import write_json
 from tests.support.videos import write_images, write_video
 
 VIDEOS = [f"cook/{number}.mp4" for number in range(4)]
@@ -35,12 +34,6 @@ ROWS = {
 
 def row(task, id=0, **changes):
     return {"id": id, **ROWS[task], **changes}
-
-
-def write_json(path, value):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(value))
-    return path
 
 
 def write_media(root):

@@ -1,11 +1,12 @@
 """An embeddings endpoint whose vectors can be worked out by hand, and small CLIP-CC data."""
 
 import base64
-import json
 import re
 import zlib
 
 import numpy as np
+
+from tests.support.jobs import write_json
 
 REFERENCES = {
     "001": " A man drives a car. He stops at a shop. Dr. Grey waves.",
@@ -39,12 +40,6 @@ def embeddings(request):
 
 def texts_sent(server):
     return [text for request in server.requests for text in request.body["input"]]
-
-
-def write_json(path, document):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(document))
-    return path
 
 
 def write_references(folder, references=REFERENCES):

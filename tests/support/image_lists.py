@@ -1,7 +1,6 @@
 """Made-up questions in MMSI-Video-Bench's and EgoCross's layouts, with numbered frames."""
 
-import json
-
+from tests.support.jobs import write_json
 from tests.support.videos import write_image
 
 OPTIONS = ("left", "right", "ahead", "behind")
@@ -77,9 +76,3 @@ def write_egocross(folder, rows, answers=None, size=(128, 96)):
         for number, name in enumerate(row["video_path"]):
             write_image(folder / name.lstrip("/"), number, size=size)
     return folder
-
-
-def write_json(path, value):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(value, indent=1))
-    return path

@@ -31,6 +31,12 @@ def write_questions(folder, count=12, videos=4, **fields):
     return write_rows(folder / "questions.jsonl", rows)
 
 
+def write_json(path, document):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(document))
+    return path
+
+
 def write_rows(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path

@@ -9,7 +9,7 @@ from crosslens.benchmarks import Result
 from crosslens.core import Generation, InputError, Model, Question, Request, Wording, digest
 from crosslens.core.errors import listed
 from crosslens.core.files import read_text
-from crosslens.core.options import PathLike
+from crosslens.core.options import PathLike, user_path
 from crosslens.core.wording import read_templates
 from crosslens.engine.job import Job, user_templates
 from crosslens.engine.journal import Journal
@@ -35,7 +35,7 @@ class Candidate:
 
 def from_file(path: PathLike, scopes: Sequence[str]) -> Candidate:
     """Plain text for every scope, or a TOML file with a `[context]` table."""
-    file = Path(path)
+    file = user_path(path)
     if file.suffix.lower() != ".toml":
         texts = dict.fromkeys(scopes, read_text(file).strip())
     else:

@@ -1,35 +1,46 @@
 """The settings of a training run."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
 
 from crosslens.core import InputError
+from crosslens.core.options import flag_of
+
+_RATES = {"sft": (2e-4, 1e-5), "grpo": (2e-5, 1e-6)}
+"""For LoRA, and for the whole language model."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Recipe:
     """All but the number of steps, which may grow when training goes on."""
 
     method: Literal["sft", "grpo"]
-    full: bool
-    rank: int
-    learning_rate: float
-    batch_size: int
+    seed: int
+    full: bool = False
+    rank: int = 16
+    learning_rate: float = _RATES["sft"][0]
+    batch_size: int = 8
     """Questions per step, over all processes."""
-    micro_batch: int
+    micro_batch: int = 1
     """Replies that go through the model at once."""
     generations: int = 1
     """Replies per question."""
-    seed: int
 
     def __post_init__(self) -> None:
         floors = {"rank": 1, "batch_size": 1, "micro_batch": 1, "seed": 0}
         for name, floor in (floors | {"generations": 2 if self.method == "grpo" else 1}).items():
             if (value := getattr(self, name)) < floor:
-                raise InputError(f"--{name.replace('_', '-')} must be at least {floor}: {value}.")
+                raise InputError(f"{flag_of(name)} must be at least {floor}: {value}.")
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"--learning-rate must be above 0, not {self.learning_rate}.")
+
+    def given(self, options: Mapping[str, Any]) -> "Recipe":
+        """With those of the user's options that are its fields."""
+        chosen = {name: options[name] for name in asdict(self) if name in options}
+        usual_rate = _RATES[self.method][bool(chosen.get("full"))]
+        return replace(self, **{"learning_rate": usual_rate, **chosen})
 
     def passes_per_step(self, processes: int) -> int:
         """How many micro-batches each process accumulates."""

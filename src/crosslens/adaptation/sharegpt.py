@@ -10,8 +10,8 @@ import orjson
 from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.splits import load_split
 from crosslens.core import Image, InputError
-from crosslens.core.disk import replacing, write_whole
-from crosslens.core.options import PathLike, ProtocolOptions, given
+from crosslens.core.disk import replacing, write_json, write_whole
+from crosslens.core.options import PathLike, ProtocolOptions, given, user_path
 from crosslens.engine.exposure import RECORD_FILE, record_text
 from crosslens.media import FrameStore
 
@@ -50,7 +50,7 @@ def adapt_export(
 ) -> Exported:
     """Write what `adapt sft` would train on as the data set `crosslens` in the folder `out`."""
     options = given(options, ProtocolOptions)
-    folder = Path(out).expanduser().absolute()
+    folder = user_path(out)
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Choose another --out.")
     if options.get("think"):
@@ -86,8 +86,7 @@ def adapt_export(
             for position, id in enumerate(lessons.ids):
                 file.write((b",\n" if position else b"[\n") + orjson.dumps(row(id)))
             file.write(b"\n]\n")
-    info = orjson.dumps({"crosslens": _DATASET}, option=orjson.OPT_INDENT_2)
-    write_whole(folder / "dataset_info.json", info)
+    write_json(folder / "dataset_info.json", {"crosslens": _DATASET})
     marks = split.marker.record(job.questions) | job.exposure
     write_whole(folder / RECORD_FILE, record_text(marks))
     return Exported(folder, len(lessons.ids), len(written), len(split.held_out.questions))

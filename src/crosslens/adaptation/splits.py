@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from crosslens.core import InputError, Question, digest
+from crosslens.core import InputError, Question, digest, linking
 from crosslens.core.errors import listed, unknown
 from crosslens.core.options import PathLike, ProtocolOptions
 from crosslens.core.progress import notify
-from crosslens.engine import order
 from crosslens.engine.exposure import Marker
 from crosslens.engine.job import Job, load_job, protocol_for
 
@@ -114,7 +113,7 @@ def linked_sets(questions: Sequence[Question], marker: Marker) -> list[Linked]:
         paths = (path for view in question.views for path in view.video.images or [view.video.path])
         return {f"group {question.cluster}", *paths, *marker.footage(question)}
 
-    return [sorted(found, key=lambda q: q.id) for found in order.linked(questions, ties)]
+    return [sorted(found, key=lambda q: q.id) for found in linking.linked(questions, ties)]
 
 
 def _plain_job(benchmark: str, data: PathLike, options: ProtocolOptions) -> Job:

@@ -13,7 +13,7 @@ from crosslens.adaptation.splits import Split, load_split
 from crosslens.adaptation.workspace import Adapted, Workspace, by_domain
 from crosslens.core import InputError
 from crosslens.core.errors import require
-from crosslens.core.options import PathLike, RunOptions, given
+from crosslens.core.options import PathLike, RunOptions, TrainingOptions, given
 from crosslens.core.progress import notify
 from crosslens.engine.exposure import model_record, weights_digest
 from crosslens.engine.job import Job
@@ -32,15 +32,9 @@ def adapt_sft(
     data: PathLike,
     model: str,
     out: PathLike,
-    steps: int | None = None,
     test_share: float | None = None,
     seed: int = 0,
-    full: bool = False,
-    rank: int = 16,
-    learning_rate: float | None = None,
-    batch_size: int = 8,
-    micro_batch: int = 1,
-    **options: Unpack[RunOptions],
+    **options: Unpack[TrainingOptions],
 ) -> Adapted | None:
     """Fine-tune an `hf/` model on the keys, for two epochs unless `steps` is given.
 
@@ -49,16 +43,7 @@ def adapt_sft(
     """
     if options.get("think"):
         raise InputError("The keys hold no reasoning to imitate. Use --think with `adapt grpo`.")
-    recipe = Recipe(
-        method="sft",
-        full=full,
-        rank=rank,
-        learning_rate=(1e-5 if full else 2e-4) if learning_rate is None else learning_rate,
-        batch_size=batch_size,
-        micro_batch=micro_batch,
-        seed=seed,
-    )
-    return _adapt(benchmark, data, model, out, recipe, steps, test_share, options)
+    return _adapt(benchmark, data, model, out, test_share, options, Recipe("sft", seed))
 
 
 def adapt_grpo(
@@ -67,29 +52,14 @@ def adapt_grpo(
     data: PathLike,
     model: str,
     out: PathLike,
-    steps: int | None = None,
     test_share: float | None = None,
     seed: int = 0,
-    full: bool = False,
-    rank: int = 16,
-    learning_rate: float | None = None,
-    batch_size: int = 8,
-    micro_batch: int = 1,
     generations: int = 8,
-    **options: Unpack[RunOptions],
+    **options: Unpack[TrainingOptions],
 ) -> Adapted | None:
     """Like `adapt_sft`, but for one epoch the model learns from what its own replies score."""
-    recipe = Recipe(
-        method="grpo",
-        full=full,
-        rank=rank,
-        learning_rate=(1e-6 if full else 2e-5) if learning_rate is None else learning_rate,
-        batch_size=batch_size,
-        micro_batch=micro_batch,
-        generations=generations,
-        seed=seed,
-    )
-    return _adapt(benchmark, data, model, out, recipe, steps, test_share, options)
+    recipe = Recipe("grpo", seed, generations=generations)
+    return _adapt(benchmark, data, model, out, test_share, options, recipe)
 
 
 def _adapt(
@@ -97,13 +67,13 @@ def _adapt(
     data: PathLike,
     model: str,
     out: PathLike,
-    recipe: Recipe,
-    steps: int | None,
     test_share: float | None,
-    options: RunOptions,
+    options: TrainingOptions,
+    recipe: Recipe,
 ) -> Adapted | None:
     require("train", "torch", "transformers", "trl", "peft")
-    options = given(options, RunOptions)
+    options = given(options, TrainingOptions)
+    recipe, steps = recipe.given(options), options.get("steps")
     name, workspace = _local_name(model, options), Workspace(out)
     if steps is not None and steps < 1:
         raise InputError(f"--steps must be at least 1, not {steps}.")

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from filelock import FileLock, Timeout
 
 from crosslens.adaptation.splits import Split
 from crosslens.benchmarks import pooled_by
 from crosslens.core import InputError, Model, Usage, digest
-from crosslens.core.disk import write_whole
+from crosslens.core.disk import held, write_json, write_whole
 from crosslens.core.files import read_json
 from crosslens.core.options import PathLike, RunOptions
 from crosslens.engine.differences import Difference, paired_differences
@@ -69,17 +68,9 @@ class Workspace:
     @contextmanager
     def adopted(self, settings: Mapping[str, Any], split: Split) -> Iterator[None]:
         """Start here or go on, alone, unless the folder holds other work."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"Another process is already adapting in {self.path}.") from None
-        try:
+        with held(self.path / ".lock", f"Another process is already adapting in {self.path}."):
             self._adopt(settings, split)
             yield
-        finally:
-            lock.release()
 
     def evaluate(
         self,
@@ -117,8 +108,7 @@ class Workspace:
         return file
 
     def conclude(self, result: Adapted) -> Adapted:
-        text = orjson.dumps(result, default=str, option=orjson.OPT_INDENT_2)
-        write_whole(self.path / "result.json", text)
+        write_json(self.path / "result.json", result)
         return result
 
     def _set_aside(self) -> None:
@@ -142,20 +132,19 @@ class Workspace:
             "train": [question.id for question in split.train.questions],
             "held_out": [question.id for question in split.held_out.questions],
         }
-        text = orjson.dumps(plan, option=orjson.OPT_INDENT_2)
         if not self._plan.exists():
             # `before` guards itself, so several methods can share one by a copy or a link.
             if any(p.name[0] != "." and p.name != "before" for p in self.path.iterdir()):
                 raise InputError(f"{self.path} is not empty. Choose another --out.")
         elif self._holds_work():
-            was, now = _flat(read_json(self._plan)), _flat(orjson.loads(text))
+            was, now = _flat(read_json(self._plan)), _flat(orjson.loads(orjson.dumps(plan)))
             if changed := [name for name in was | now if was.get(name) != now.get(name)]:
                 raise InputError(
                     f"{self.path} holds another adaptation, which differs in: "
                     f"{', '.join(changed)}. Choose another --out, or go back to what "
                     f"{self._plan.name} there says."
                 )
-        write_whole(self._plan, text)
+        write_json(self._plan, plan)
 
     def _holds_work(self) -> bool:
         """After a mistyped model name, say, there is nothing yet to mix with."""

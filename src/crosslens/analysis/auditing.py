@@ -1,7 +1,6 @@
 """`audit`: how far a benchmark can be answered without looking, and which questions are flawed."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from typing import Unpack, cast
 from crosslens.analysis.chance import chance
 from crosslens.core import Footage, Question, QuestionError
 from crosslens.core.options import PathLike, ProtocolOptions, Selection, given
+from crosslens.core.values import plain_words
 from crosslens.engine.job import Job, load_job
 from crosslens.scoring.statistics import SIGNIFICANCE, Observation, paired
 
@@ -107,7 +107,7 @@ def audit(benchmark: str, *, data: PathLike, **options: Unpack[Selection]) -> Au
 
 
 def _twin_letters(question: Question) -> str:
-    texts = [_plain(option) for option in question.options]
+    texts = [plain_words(option) for option in question.options]
     return "".join(at for at, text in zip(LETTERS, texts, strict=False) if texts.count(text) > 1)
 
 
@@ -183,16 +183,16 @@ def _likeness(options: Sequence[str]) -> list[float]:
 def _duplicates(job: Job, questions: Sequence[Question]) -> list[Duplicates]:
     def surface(question: Question) -> object:
         footage = tuple((view.video, view.spans) for view in question.views), question.references
-        return _plain(question.text), frozenset(map(_plain, question.options)), footage
+        return plain_words(question.text), frozenset(map(plain_words, question.options)), footage
 
     def in_full(question: Question) -> object:
         # Some benchmarks keep part of a question in its details, such as the objects that it marks.
-        ordered = replace(question, options=tuple(sorted(question.options, key=_plain)))
+        ordered = replace(question, options=tuple(sorted(question.options, key=plain_words)))
         try:
             parts = job.benchmark.prompt(ordered, Footage(), job.wording).parts
         except QuestionError:  # too little of it is known to call it a duplicate
             return question.id
-        return tuple(_plain(part) for part in parts if isinstance(part, str))
+        return tuple(plain_words(part) for part in parts if isinstance(part, str))
 
     sets = [same for alike in _repeated(questions, surface) for same in _repeated(alike, in_full)]
     return [
@@ -212,15 +212,11 @@ def _repeated(
 
 def _key_text(question: Question) -> object:
     """The key in a form that does not depend on the order of the options."""
-    key, options = question.answer, [_plain(option) for option in question.options]
+    key, options = question.answer, [plain_words(option) for option in question.options]
     if key is None:
         return None
     if question.kind in ("choice", "multi") and options:
         return frozenset(text for at, text in zip(LETTERS, options, strict=False) if at in str(key))
     if question.kind == "order" and options and isinstance(key, list):
         return tuple(options[int(at) - 1] for at in key)
-    return _plain(str(key))
-
-
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".。")
+    return plain_words(str(key))

@@ -15,6 +15,7 @@ from crosslens.engine.differences import (
     paired_differences,
     unpaired_differences,
 )
+from crosslens.engine.folder import runs_in
 from crosslens.engine.results import Run, read_run
 from crosslens.engine.summary import circular, is_right, metrics_of
 
@@ -54,11 +55,12 @@ class Comparison:
     """Questions left out because they failed or are unjudged."""
 
 
-def compare(*runs: PathLike, by: str | None = None) -> list[Comparison]:
+def compare(*runs: PathLike | Sequence[PathLike], by: str | None = None) -> list[Comparison]:
     """Compare each further run with the first. `by` adds a row for each value of a tag."""
-    if len(runs) < 2:
+    paths = [path for given in runs for path in runs_in(given)]
+    if len(paths) < 2:
         raise InputError("Give two or more runs. The first is the baseline.")
-    return compare_runs([read_run(run) for run in runs], by)
+    return compare_runs([read_run(run) for run in paths], by)
 
 
 def compare_runs(runs: Sequence[Run], by: str | None = None) -> list[Comparison]:

@@ -8,15 +8,21 @@ from functools import partial
 from pathlib import Path
 from typing import Unpack, cast
 
-import orjson
-
 from crosslens.analysis.findings import Finding, findings_of
 from crosslens.analysis.studies import STUDIES, Lab, NotApplicable, Trial, skill
 from crosslens.benchmarks import Result
-from crosslens.core import InputError, Protocol, Question, Usage, digest
-from crosslens.core.disk import write_whole
+from crosslens.core import InputError, Protocol, Question, digest
+from crosslens.core.disk import write_json
 from crosslens.core.errors import unknown
-from crosslens.core.options import Names, PathLike, RunOptions, as_names, given
+from crosslens.core.options import (
+    Names,
+    PathLike,
+    RunOptions,
+    as_names,
+    comma_separated,
+    flag_of,
+    given,
+)
 from crosslens.core.progress import notify
 from crosslens.engine.folder import RunFolder
 from crosslens.engine.job import Job, load_job
@@ -26,6 +32,7 @@ from crosslens.engine.results import read_run
 from crosslens.engine.running import run_job
 from crosslens.engine.serving import budget_of, connect_model
 from crosslens.models import Budget
+from crosslens.models.address import plain_spec
 from crosslens.models.embedding import spelt_out
 from crosslens.scoring.grading import FREE_TEXT
 
@@ -69,7 +76,7 @@ def diagnose(
     `reuse` is an earlier run or diagnosis, whose replies are taken where the request recurs.
     """
     options = given(options, RunOptions)
-    chosen = _chosen(studies, options)
+    chosen, model = _chosen(studies, options), plain_spec(model)
     job = _sampled(benchmark, data, options, seed)
     with_cues = job.with_cues(options)
     home = Path(out).expanduser()
@@ -103,7 +110,7 @@ def diagnose(
         skipped=skipped,
         requests=opened.asked,
     )
-    write_whole(home / "diagnosis.json", orjson.dumps(diagnosis, option=orjson.OPT_INDENT_2))
+    write_json(home / "diagnosis.json", diagnosis)
     return diagnosis
 
 
@@ -137,7 +144,7 @@ class _Runner:
         notify(f"Run {name}: {len(job.questions):,} questions.")
         path = self.home / name
         judges = spelt_out(as_names(self.options.get("judge")))
-        self._share_verdicts(RunFolder(path), job, judges)
+        RunFolder(path).take_verdicts(_runs(self.home), job, judges)
         summary = run_job(
             job, self.model, path, self.options, opened=self.opened, budget=self.budget
         )
@@ -146,22 +153,10 @@ class _Runner:
             notify(f"Run {name} is incomplete. {next(iter(summary.problems), '')}")
         return read_run(path, job).results
 
-    def _share_verdicts(self, folder: RunFolder, job: Job, judges: Sequence[str]) -> None:
-        """A verdict is filed under the reply that it is about, so it holds in any run."""
-        ids = {question.id for question in job.questions}
-        have = {(r.judge, r.id, r.case) for r in folder.rulings if r.verdict is not None}
-        with closing(folder):
-            for ruling in [r for run in _runs(self.home) for r in run.rulings]:
-                place = ruling.judge, ruling.id, ruling.case
-                applies = ruling.verdict and ruling.judge in judges and ruling.id in ids
-                if applies and place not in have:
-                    folder.rulings.append(replace(ruling, usage=Usage()))
-                    have.add(place)
-
 
 def _refuse_other_results(home: Path, job: Job) -> None:
     remedy = f"Choose another --out, and keep its replies with --reuse {home}."
-    if (home / "manifest.json").exists():
+    if RunFolder(home).exists():
         raise InputError(f"{home} holds a run. {remedy}")
     plain = RunFolder(home / "plain")
     if plain.replies() and plain.manifest().protocol.data != job.protocol.data:
@@ -175,10 +170,9 @@ def _runs(home: Path) -> list[RunFolder]:
 def _chosen(studies: Names, options: RunOptions) -> list[str]:
     for option, study in _STUDY_OF.items():
         if options.get(option):
-            flag = option.replace("_", "-")
-            raise InputError(f"diagnose varies --{flag} itself. Ask for it with --studies {study}.")
-    names = [name.strip().casefold() for text in as_names(studies) for name in text.split(",")]
-    names = [name for name in names if name] + ["cues"] * ("cues" in options)
+            flag = flag_of(option)
+            raise InputError(f"diagnose varies {flag} itself. Ask for it with --studies {study}.")
+    names = [name.casefold() for name in comma_separated(studies)] + ["cues"] * ("cues" in options)
     for name in names:
         if name not in STUDIES:
             raise unknown("study", name, STUDIES)

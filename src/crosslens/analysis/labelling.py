@@ -191,8 +191,7 @@ def _docket(
         key=fenced(f"{question.answer}\n{notes}".strip()),
         reply=fenced(f"{reply.reasoning}\n{reply.text}".strip()),
     )
-    images = iter(store.images(Prompt(parts).pictures))
-    sent = tuple(part if isinstance(part, str) else next(images) for part in parts)
+    sent = store.rendered(parts)
     inquiry = Inquiry(Request(sent, generation=_GENERATION), partial(_read_label, kinds))
     return Docket(question.id, _case(result), inquiry)
 

@@ -10,14 +10,20 @@ from crosslens.benchmarks.base import (
     pooled,
     pooled_by,
 )
+from crosslens.core import InputError
 from crosslens.core.plugins import load_plugin
+from crosslens.scoring.judges import Inquiry, Pair, fenced
 
 __all__ = [
-    "Benchmark", "Card", "Download", "Published", "Result", "find_benchmark", "mean_of", "pooled",
-    "pooled_by",
+    "Benchmark", "Card", "Download", "Inquiry", "Pair", "Published", "Result", "fenced",
+    "find_benchmark", "mean_of", "pooled", "pooled_by",
 ]  # fmt: skip
 
 
 def find_benchmark(name: str) -> Benchmark:
-    benchmark: Benchmark = load_plugin("benchmark", name)()
-    return benchmark
+    kind = load_plugin("benchmark", name)
+    if not (isinstance(kind, type) and issubclass(kind, Benchmark)):
+        raise InputError(f"The benchmark {name!r} must be a subclass of Benchmark.")
+    if lacking := [*sorted(kind.__abstractmethods__), *["card"] * (not hasattr(kind, "card"))]:
+        raise InputError(f"The benchmark {name!r} lacks `{lacking[0]}`.")
+    return kind()

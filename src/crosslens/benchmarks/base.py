@@ -23,12 +23,15 @@ from crosslens.core import (
     Verdict,
     Wording,
 )
-from crosslens.core.files import read_rows, read_toml
+from crosslens.core.files import parsed, read_rows, read_toml
+from crosslens.core.model import Finish
 from crosslens.core.values import id_text
 from crosslens.core.wording import read_templates
 from crosslens.media.samplers import Timelines, share_budget
 from crosslens.scoring.grading import FREE_TEXT, answer_in, credit_for, mean_credits
 from crosslens.scoring.judges import Case
+
+_ENDS: Mapping[str, Finish] = {"truncated": "length", "refused": "refused"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -125,7 +128,8 @@ class Benchmark(ABC):
         return dict(arguments)
 
     def wording(self, data: Path) -> Wording:
-        return Wording(read_templates(self.templates) if self.templates else {})
+        package = type(self).__module__.partition(".")[0]
+        return Wording(read_templates(self.templates) if self.templates else {}, package)
 
     def side_files(self, question: Question) -> Iterable[Path]:
         """Files besides its media that `prompt` reads, so that missing ones are told up front."""
@@ -177,6 +181,11 @@ class Benchmark(ABC):
         """The scores to report, in the order shown."""
         return [*pooled_by(lambda question: question.task, questions), pooled("overall", questions)]
 
+    def main_score(self, sizes: Mapping[str, int]) -> str:
+        """The card's or, if that is not among the scores at hand, the one over most questions."""
+        main = self.card.main_score
+        return main if main in sizes or not sizes else max(sizes, key=sizes.__getitem__)
+
     def published(self) -> list[Published]:
         """The rows of `published.toml` beside the benchmark's module, if there is one."""
         path = Path(inspect.getfile(type(self))).with_name("published.toml")
@@ -184,7 +193,7 @@ class Benchmark(ABC):
             return []
         table = read_toml(path)
         rows = table.pop("rows")  # the other keys hold for every row that does not set them
-        return [Published(**table | row) for row in rows]
+        return [parsed(Published, table | row, path) for row in rows]
 
     def imported(self, path: Path, protocol: Protocol) -> Protocol:
         """The protocol with whatever the authors' result files record of how they were made."""
@@ -192,13 +201,14 @@ class Benchmark(ABC):
 
     def read_replies(self, path: Path, questions: Sequence[Question]) -> dict[str, Reply]:
         """The replies in the authors' result files by id; by default, rows of `id, reply`."""
-        rows = read_rows(path, ("id", "reply"), ("id", "reply"))
+        rows = read_rows(path, ["status"], ("id", "reply"))
         replies: dict[str, Reply] = {}
         for row in rows:
             if (id := row.read("id", id_text)) in replies:
                 raise row.error("id", f"{id!r} has a reply already. Keep one.")
-            text = row.get("reply")
-            replies[id] = Reply("" if text is None else str(text))
+            text, status = row.get("reply"), str(row.get("status"))  # as `export` writes it
+            if text is not None or status != "failed":
+                replies[id] = Reply("" if text is None else str(text), _ENDS.get(status, "stop"))
         return replies
 
     def write_results(

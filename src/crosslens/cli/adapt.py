@@ -9,14 +9,14 @@ from crosslens.cli.common import (
     BenchmarkName,
     Data,
     ModelSpec,
-    percent,
     print_json,
     print_table,
     printable,
     with_options,
 )
 from crosslens.cli.differences import HEADER, cells
-from crosslens.core.options import ProtocolOptions, RunOptions
+from crosslens.core.options import ProtocolOptions, RunOptions, TrainingOptions
+from crosslens.core.values import percent
 
 if TYPE_CHECKING:
     from crosslens.adaptation.workspace import Adapted
@@ -38,10 +38,6 @@ TestShare = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(help="Decides the split and all sampling.")]
-Full = Annotated[bool, typer.Option("--full", help="Train the whole language model, not LoRA.")]
-Rank = Annotated[int, typer.Option(help="LoRA's rank.")]
-BatchSize = Annotated[int, typer.Option(help="Questions per step, over all processes.")]
-MicroBatch = Annotated[int, typer.Option(help="Replies in one pass. More is faster, if they fit.")]
 
 
 @command.command()
@@ -100,37 +96,17 @@ def sft(
     data: Data,
     model: Weights,
     out: Out,
-    steps: Annotated[int | None, typer.Option(help="Default: two epochs.")] = None,
     test_share: TestShare = None,
     seed: Seed = 0,
-    full: Full = False,
-    rank: Rank = 16,
-    learning_rate: Annotated[
-        float | None, typer.Option(help="Default: 2e-4, or 1e-5 with --full.")
-    ] = None,
-    batch_size: BatchSize = 8,
-    micro_batch: MicroBatch = 1,
     as_json: AsJson = False,
-    **options: Unpack[RunOptions],
+    **options: Unpack[TrainingOptions],
 ) -> None:
     """Fine-tune on the right answers. The same command goes on after an interruption.
 
     Example: crosslens adapt sft egocross --data EgoCross --model hf/Qwen/Qwen3-VL-4B-Instruct --out adapter
     """  # noqa: E501
     result = crosslens.adapt_sft(
-        benchmark,
-        data=data,
-        model=model,
-        out=out,
-        steps=steps,
-        test_share=test_share,
-        seed=seed,
-        full=full,
-        rank=rank,
-        learning_rate=learning_rate,
-        batch_size=batch_size,
-        micro_batch=micro_batch,
-        **options,
+        benchmark, data=data, model=model, out=out, test_share=test_share, seed=seed, **options
     )
     _conclude(result, as_json)
 
@@ -142,19 +118,11 @@ def grpo(
     data: Data,
     model: Weights,
     out: Out,
-    steps: Annotated[int | None, typer.Option(help="Default: one epoch.")] = None,
     test_share: TestShare = None,
     seed: Seed = 0,
-    full: Full = False,
-    rank: Rank = 16,
-    learning_rate: Annotated[
-        float | None, typer.Option(help="Default: 2e-5, or 1e-6 with --full.")
-    ] = None,
-    batch_size: BatchSize = 8,
-    micro_batch: MicroBatch = 1,
     generations: Annotated[int, typer.Option(help="Replies sampled for each question.")] = 8,
     as_json: AsJson = False,
-    **options: Unpack[RunOptions],
+    **options: Unpack[TrainingOptions],
 ) -> None:
     """Reinforce the replies that the benchmark scores highest.
 
@@ -165,14 +133,8 @@ def grpo(
         data=data,
         model=model,
         out=out,
-        steps=steps,
         test_share=test_share,
         seed=seed,
-        full=full,
-        rank=rank,
-        learning_rate=learning_rate,
-        batch_size=batch_size,
-        micro_batch=micro_batch,
         generations=generations,
         **options,
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.core.errors import InputError
+from crosslens.core.options import flag_of
 
 _COMMANDS = ("run", "check", "import")
 _OURS = ("data", "model", "out", "replies", "tasks", "frames", "sampler", "judge", "base_url")
@@ -61,7 +62,7 @@ def _parsed(line: Sequence[str]) -> tuple[dict[str, Any] | None, list[str]]:
     benchmark = find_benchmark(line[1])
     if not any(word.partition("=")[0] in benchmark.flags for word in line):
         return None, []
-    ours = {_flag(name): name for name in _OURS}
+    ours = {flag_of(name): name for name in _OURS}
     arguments: dict[str, Any] = {}
     givers: dict[str, str] = {}
     rest, words = [], iter(line[2:])
@@ -121,8 +122,4 @@ def _written(arguments: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
         for item in value if isinstance(value, list) else [value]:
-            yield f"{_flag(name)}={item}"
-
-
-def _flag(name: str) -> str:
-    return "--set" if name == "settings" else f"--{name.replace('_', '-')}"
+            yield f"{flag_of(name)}={item}"

@@ -5,7 +5,6 @@ from crosslens.cli.common import (
     AsJson,
     BenchmarkName,
     Data,
-    percent,
     print_json,
     print_table,
     printable,
@@ -13,6 +12,7 @@ from crosslens.cli.common import (
 )
 from crosslens.core.errors import listed
 from crosslens.core.options import Selection
+from crosslens.core.values import percent
 
 if TYPE_CHECKING:
     from crosslens.analysis.auditing import Audit, Shortcut, TaskAudit

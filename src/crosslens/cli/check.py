@@ -35,6 +35,7 @@ def command(
     # A `run` command becomes a check by changing one word.
     out: Annotated[Path | None, typer.Option(hidden=True)] = None,
     ray: Annotated[str | None, typer.Option(hidden=True)] = None,
+    reuse: Annotated[Path | None, typer.Option(hidden=True)] = None,
     as_json: AsJson = False,
     **options: Unpack[RunOptions],
 ) -> None:
@@ -55,11 +56,11 @@ def command(
     if as_json:
         print_json(found)
     else:
-        _print(found)
+        print_check(found)
     raise typer.Exit(0 if found.ok else 2)
 
 
-def _print(found: "Check") -> None:
+def print_check(found: "Check", name: str = "") -> None:
     rows = [
         [name, *(unit(n) if n is not None else "" for n in (s.median, s.most, s.limit, s.total))]
         for name, s, unit in (
@@ -67,7 +68,8 @@ def _print(found: "Check") -> None:
             ("size (estimated)", found.request_bytes, _size),
         )
     ]
-    print_table(f"{found.questions:,} questions", ["", "median", "most", "limit", "in all"], rows)
+    title = f"{name}{found.questions:,} questions"
+    print_table(title, ["", "median", "most", "limit", "in all"], rows)
     for name, expense in found.expenses.items():
         cost = "no price is known (see --price)"
         if expense.dollars is not None:

@@ -14,12 +14,13 @@ import typer
 
 from crosslens.core.errors import InputError
 from crosslens.core.options import (
+    AuthorOptions,
     JudgeOptions,
     Names,
     PathLike,
     ProtocolOptions,
-    RunOptions,
     ServerOptions,
+    flag_of,
 )
 
 BenchmarkName = Annotated[
@@ -40,7 +41,8 @@ RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 RunPaths = Annotated[list[Path], typer.Argument(metavar="RUN...", help="Runs' folders.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
-_FLAGS = {"settings": ["--set"]}
+
+_PANELS = ProtocolOptions, ServerOptions, JudgeOptions
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -48,13 +50,12 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     *own, rest = inspect.signature(command).parameters.values()
     shape = get_args(rest.annotation)[0]
     wanted = shape.__annotations__
-    from_run = wanted.keys() <= RunOptions.__annotations__.keys()
-    flags = [
-        _flag(name, annotation, str(group.__doc__), serves_model="base_url" in wanted)
-        for group in ((ProtocolOptions, ServerOptions, JudgeOptions) if from_run else (shape,))
-        for name, annotation in group.__annotations__.items()
-        if name in wanted
-    ]
+    panels = {
+        name: str(group.__doc__)
+        for group in (shape, *([] if shape is AuthorOptions else _PANELS))
+        for name in group.__annotations__
+    }
+    flags = [_flag(name, wanted[name], panels[name], "base_url" in wanted) for name in wanted]
 
     @functools.wraps(command)
     def with_given(**values: Any) -> None:
@@ -73,16 +74,22 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flag(name: str, annotation: Any, panel: str, serves_model: bool) -> inspect.Parameter:
     kind, text = get_args(annotation)
+    metavar = None
     if kind == Names or get_origin(kind) is Mapping:
-        kind = list[str]
+        kind, metavar = list[str], "<str>" if kind == Names else "NAME=VALUE"
     elif kind == PathLike:
         kind = Path
-    flags = _FLAGS.get(name, [f"--{name.replace('_', '-')}"])
+    flags = [flag_of(name)]
     if name == "judge_base_url" and not serves_model:
         flags = [*flags, "--base-url"]
-    option = typer.Option(*flags, help=text, rich_help_panel=panel, show_default=False)
-    typed: Any = Annotated[kind | None, option]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=typed)
+    option = typer.Option(
+        *flags, metavar=metavar, help=text, rich_help_panel=panel, show_default=False
+    )
+    default = False if kind is bool else None
+    typed: Any = Annotated[kind if kind is bool else kind | None, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=typed
+    )
 
 
 def _pairs(name: str, texts: Sequence[str]) -> dict[str, Any]:
@@ -125,7 +132,3 @@ def print_table(
 def printable(text: str) -> str:
     """Without control characters, with which data or a server could drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.1f}"

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from crosslens.cli.common import percent
+from crosslens.core.values import percent, points
 
 if TYPE_CHECKING:
     from crosslens.engine.differences import Difference
@@ -15,12 +15,8 @@ def cells(found: "Difference") -> list[str]:
     return [
         percent(found.before),
         percent(found.after),
-        _signed(found.value) + ("*" if found.is_significant else " "),
-        f"{_signed(found.low)} to {_signed(found.high)}",
+        points(found.value) + ("*" if found.is_significant else " "),
+        f"{points(found.low)} to {points(found.high)}",
         "<0.001" if found.p_holm < 0.001 else f"{found.p_holm:.3f}",
         f"{found.n:,}" + (f" of {found.n + found.pending:,}" if found.pending else ""),
     ]
-
-
-def _signed(share: float) -> str:
-    return f"{100 * share:+z.1f}"

@@ -1,22 +1,15 @@
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 import typer
 
 import crosslens
 from crosslens.cli.common import AsJson, BenchmarkName, print_json, printable, with_options
 from crosslens.core.errors import listed
-from crosslens.core.options import Names
+from crosslens.core.options import Subset
 
 if TYPE_CHECKING:
     from crosslens.engine.fetching import Fetched
-
-
-class _Selection(TypedDict, total=False):
-    tasks: Annotated[Names, "as for run"]
-    limit: Annotated[int, "as for run"]
-    settings: Annotated[Mapping[str, str], "as for run"]
 
 
 @with_options
@@ -25,7 +18,7 @@ def command(
     data: Annotated[Path, typer.Option(metavar="DIR", help="The folder to download into.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only tell the size.")] = False,
     as_json: AsJson = False,
-    **options: Unpack[_Selection],
+    **options: Unpack[Subset],
 ) -> None:
     """Download what the chosen tasks need. The same command goes on after an interruption.
 

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated, Unpack
 
 import typer
@@ -20,6 +21,9 @@ def command(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster.")
     ] = None,
+    reuse: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="Take its replies where a request recurs.")
+    ] = None,
     as_json: AsJson = False,
     **options: Unpack[RunOptions],
 ) -> None:
@@ -29,7 +33,7 @@ def command(
     """  # noqa: E501
     conclude(
         lambda: crosslens.run(
-            benchmark, data=data, model=model, out=out, shard=shard, ray=ray, **options
+            benchmark, data=data, model=model, out=out, shard=shard, ray=ray, reuse=reuse, **options
         ),
         as_json,
     )

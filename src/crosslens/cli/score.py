@@ -1,33 +1,28 @@
-from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Unpack
 
 import typer
 
 import crosslens
 from crosslens.cli.common import AsJson, RunPaths, print_json, with_options
 from crosslens.cli.summaries import conclude, print_summary
-from crosslens.core.options import JudgeOptions
+from crosslens.core.options import ScoreOptions
 
 
 @with_options
 def command(
     runs: RunPaths,
-    data: Annotated[
-        Path | None, typer.Option(help="Read the answers again from here, if they are new.")
-    ] = None,
     as_json: AsJson = False,
-    **options: Unpack[JudgeOptions],
+    **options: Unpack[ScoreOptions],
 ) -> None:
     """Score stored replies again, or add a judge. The model is never asked.
 
     Example: crosslens score runs/qwen --judge openai/gpt-4.1
     """
-    if len(runs) == 1:
-        conclude(lambda: crosslens.score(runs[0], data=data, **options), as_json)
-    from crosslens.engine.judging import embed_ahead
+    from crosslens.engine.folder import runs_in
 
-    embed_ahead(runs, options)
-    summaries = [crosslens.score(run, data=data, **options) for run in runs]
+    if len(runs := runs_in(runs)) == 1:
+        conclude(lambda: crosslens.score(runs[0], **options), as_json)
+    summaries = crosslens.score(runs, **options)
     if as_json:
         print_json(summaries)
     else:

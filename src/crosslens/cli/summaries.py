@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from crosslens.cli.common import percent, print_json, print_table, printable
+from crosslens.cli.common import print_json, print_table, printable
+from crosslens.core.values import percent
 
 if TYPE_CHECKING:
     from crosslens.engine.summary import Estimate, Summary
@@ -30,15 +31,18 @@ def conclude(work: Callable[[], "Summary"], as_json: bool) -> None:
     raise typer.Exit(0 if summary.complete or summary.shard_complete else 1)
 
 
-def print_summary(summary: "Summary") -> None:
-    marks = [
+def marks_of(summary: "Summary") -> list[str]:
+    return [
         *summary.protocol.ablations,
         *(["a subset"] if summary.protocol.is_subset else []),
         *(["SEEN IN TRAINING"] if summary.trained_on else []),
         *([] if summary.complete else ["INCOMPLETE"]),
     ]
-    title = f"{summary.model} on {summary.benchmark}" + "".join(f", {mark}" for mark in marks)
-    rows = [[name, *_cells(score)] for name, score in summary.scores.items()]
+
+
+def print_summary(summary: "Summary") -> None:
+    title = ", ".join([f"{summary.model} on {summary.benchmark}", *marks_of(summary)])
+    rows = [[name, *score_cells(score)] for name, score in summary.scores.items()]
     rows += [[name, "unjudged", "", "", ""] for name in summary.unjudged_scores]
     print_table(title, ["score", "value", "95% interval", "authors' rule", "n"], rows)
     counts = [f"{count:,} {name}" for name, count in summary.counts.items() if count]
@@ -50,13 +54,15 @@ def print_summary(summary: "Summary") -> None:
             cost = "" if usage.dollars is None else f", ${usage.dollars:,.2f}"
             print(f"{who}: {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out{cost}.")
     print(f"Wording: {summary.protocol.prompts}.")
+    if len(judges := summary.protocol.judges) > 1:
+        print(printable(f"Judges, averaged: {', '.join(judges)}. `score --drop-judge` drops one."))
     for reason, count in list(summary.problems.items())[:_MOST_PROBLEMS]:
         print(printable(f"  {count:,} x {reason}"))
     if len(summary.problems) > _MOST_PROBLEMS:
         print("  `crosslens export RUN --format csv` gives every question's reason.")
 
 
-def _cells(score: "Estimate") -> list[str]:
+def score_cells(score: "Estimate") -> list[str]:
     if score.ceiling > score.value:  # an interval around a lower bound would mislead
         value, interval = f"{percent(score.value)} to {percent(score.ceiling)}", "incomplete"
     else:

@@ -7,15 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
 
-import orjson
-
 from crosslens.construction.claims import Claim
 from crosslens.construction.families import CROSSVIEW_FAMILIES
 from crosslens.construction.graph import Camera, Scene
 from crosslens.construction.rows import Record
 from crosslens.construction.sources import SOURCES
 from crosslens.core import Video
-from crosslens.core.disk import write_whole
+from crosslens.core.disk import write_json
 from crosslens.core.files import parsed
 from crosslens.core.protocol import digest
 from crosslens.media.files import images_of
@@ -34,8 +32,7 @@ def write_crossview(
     for family in CROSSVIEW_FAMILIES:
         own = [(row, row["provenance"]["scene"]) for row in rows if row["task"] == family]
         if items := [_item(row, source, scenes[name], names[name]) for row, name in own]:
-            content = orjson.dumps(items, option=orjson.OPT_INDENT_2)
-            write_whole(folder / FOLDER / source / f"qa_{family}.json", content)
+            write_json(folder / FOLDER / source / f"qa_{family}.json", items)
 
 
 def clear_crossview(folder: Path, source: str) -> None:

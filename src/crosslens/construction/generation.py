@@ -12,8 +12,6 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Unpack
 
-import orjson
-
 from crosslens.construction.crossview_layout import clear_crossview, write_crossview
 from crosslens.construction.excerpts import Footage
 from crosslens.construction.families import FAMILIES
@@ -27,10 +25,10 @@ from crosslens.construction.rows import (
     lines_of,
 )
 from crosslens.construction.sources import SOURCES, Order, import_scenes
-from crosslens.core.disk import write_whole
+from crosslens.core.disk import write_json, write_whole
 from crosslens.core.errors import InputError, listed, unknown
 from crosslens.core.files import read_json
-from crosslens.core.options import AuthorOptions, Names, PathLike, as_names, given
+from crosslens.core.options import AuthorOptions, Names, PathLike, as_names, given, user_path
 
 if TYPE_CHECKING:
     from crosslens.construction.authoring.authors import Authors
@@ -113,7 +111,7 @@ def generate(
     the questions. With any other source they can `describe` and `reword`. Replies are stored in
     `out`, so the same call resumes.
     """
-    source, folder = source.lower(), Path(out).absolute()
+    source, folder = source.lower(), user_path(out)
     if source not in (*SOURCES, CAPTIONS):
         raise unknown("source", source, (*SOURCES, CAPTIONS))
     if source == CAPTIONS and crossview:
@@ -124,15 +122,15 @@ def generate(
         raise InputError(f"At least one scene is needed, not {scenes}.")
     wanted = _wanted(source, families, per_family, preset)
     if not overwrite:
-        protect(folder)
+        _protect(folder)
     order = Order(
-        data=None if data is None else Path(data).absolute(),
+        data=None if data is None else user_path(data),
         out=folder,
         seed=seed,
         scenes=scenes,
         cameras=cameras,
         render=render,
-        videos=None if videos is None else Path(videos).absolute(),
+        videos=None if videos is None else user_path(videos),
     )
     with _authors(source, folder, given(options, AuthorOptions)) as authors:
         if authors and source == CAPTIONS:
@@ -156,7 +154,7 @@ def generate(
         write_graph(folder, graph)
     else:
         (folder / GRAPH_FILE).unlink(missing_ok=True)
-    write_questions(folder, rows, {"source": source, "seed": seed, "skipped": skipped})
+    _write_questions(folder, rows, {"source": source, "seed": seed, "skipped": skipped})
     (folder / REVIEW_FILE).unlink(missing_ok=True)
     clear_crossview(folder, source)
     if crossview:
@@ -226,15 +224,15 @@ def _drafted(authors: "Authors", order: Order, wanted: _Wanted, test_share: floa
     return [row | {"split": splits[row["group"]]} for row in rows] if splits else rows
 
 
-def write_questions(folder: Path, rows: Sequence[Record], how: Mapping[str, object]) -> None:
+def _write_questions(folder: Path, rows: Sequence[Record], how: Mapping[str, object]) -> None:
     """Write the questions, and a record of `how` they were made that tells later edits."""
     content = lines_of(rows)
     write_whole(folder / QUESTIONS_FILE, content)
     record = {"format": FORMAT, **how, "sha256": hashlib.sha256(content).hexdigest()}
-    write_whole(folder / RECORD_FILE, orjson.dumps(record, option=orjson.OPT_INDENT_2))
+    write_json(folder / RECORD_FILE, record)
 
 
-def protect(folder: Path) -> None:
+def _protect(folder: Path) -> None:
     """Refuse a folder that holds work which generating again would not bring back."""
     questions, record = folder / QUESTIONS_FILE, folder / RECORD_FILE
     if folder.exists() and not folder.is_dir():

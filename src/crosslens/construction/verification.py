@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
@@ -16,7 +15,7 @@ from crosslens.construction.graph import FORMAT, Scene, read_graph
 from crosslens.construction.rows import QUESTIONS_FILE, videos, visible, wording_digest
 from crosslens.core.errors import InputError
 from crosslens.core.files import parsed, read_json, read_rows
-from crosslens.core.options import PathLike
+from crosslens.core.options import PathLike, user_path
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +41,7 @@ class Verified:
 
 def verify(folder: PathLike) -> Verified:
     """Check a generated benchmark against its scene graph. It needs no videos and no model."""
-    folder = Path(folder)
+    folder = user_path(folder)
     folder = folder.parent if folder.name == QUESTIONS_FILE else folder
     record = read_json(folder / RECORD_FILE) if (folder / RECORD_FILE).exists() else None
     is_drafted = isinstance(record, dict) and record.get("source") == CAPTIONS

@@ -11,7 +11,7 @@ from crosslens.core.errors import (
     StopError,
     TransientError,
 )
-from crosslens.core.model import Connection, Embedder, Model, Reply, Usage
+from crosslens.core.model import Connection, Embedder, Embedding, Model, Reply, Usage
 from crosslens.core.prompt import (
     Clip,
     Footage,
@@ -32,9 +32,9 @@ from crosslens.core.score import MAIN, Credit, Grade, Metric, Score, Status, Ver
 from crosslens.core.wording import Wording
 
 __all__ = [
-    "MAIN", "Answer", "Clip", "Connection", "Credit", "CrosslensError", "Embedder", "Footage",
-    "Frame", "Generation", "Grade", "Grid", "Image", "InputError", "Kind", "MediaError", "Metric",
-    "Model", "Part", "Picture", "Prompt", "Protocol", "Question", "QuestionError", "Render",
-    "Reply", "Request", "Score", "Span", "Status", "StopError", "Timeline", "TransientError",
-    "Usage", "Verdict", "Video", "View", "Wording", "digest",
+    "MAIN", "Answer", "Clip", "Connection", "Credit", "CrosslensError", "Embedder", "Embedding",
+    "Footage", "Frame", "Generation", "Grade", "Grid", "Image", "InputError", "Kind", "MediaError",
+    "Metric", "Model", "Part", "Picture", "Prompt", "Protocol", "Question", "QuestionError",
+    "Render", "Reply", "Request", "Score", "Span", "Status", "StopError", "Timeline",
+    "TransientError", "Usage", "Verdict", "Video", "View", "Wording", "digest",
 ]  # fmt: skip

@@ -3,13 +3,17 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 from crosslens.core.prompt import Request
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+
+Finish = Literal["stop", "length", "refused"]
+_FINISHES = get_args(Finish)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +41,16 @@ class Usage:
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str
-    finish: Literal["stop", "length", "refused"] = "stop"
+    finish: Finish = "stop"
     reasoning: str = ""
     """Thinking that the server returned apart from the text. It is stored, never scored."""
     usage: Usage = Usage()
+
+    def __post_init__(self) -> None:
+        # A reply that is not as annotated would be stored, and then could not be read back.
+        is_text = isinstance(self.text, str) and isinstance(self.reasoning, str)
+        if not (is_text and self.finish in _FINISHES and isinstance(self.usage, Usage)):
+            raise ValueError(f"A Reply needs text, a Usage and a finish from {_FINISHES}.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +72,7 @@ class Model(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Embedding:
-    """A text's vector, of unit length, or why it has none."""
+    """A text's vector, or why it has none."""
 
     text: str
     vector: "NDArray[np.float32] | None"

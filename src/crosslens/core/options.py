@@ -3,14 +3,16 @@
 Each one's annotation is its help text, and `max_side` is `--max-side`.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypedDict, TypeVar, cast
+from typing import Annotated, Any, TypedDict, TypeVar, cast, get_args
 
-from crosslens.core.errors import unknown
+from crosslens.core.errors import InputError, unknown
 
 PathLike = str | Path
 Names = str | Sequence[str]
+_NUMBERS: Mapping[object, tuple[type, ...]] = {bool: (int,), int: (int,), float: (int, float)}
 
 
 class Selection(TypedDict, total=False):
@@ -20,10 +22,13 @@ class Selection(TypedDict, total=False):
     settings: Annotated[Mapping[str, str], "A benchmark's own setting, as NAME=VALUE."]
 
 
-class ProtocolOptions(Selection, total=False):
+class Subset(Selection, total=False):
+    limit: Annotated[int, "Only this many questions, spread evenly over the tasks."]
+
+
+class ProtocolOptions(Subset, total=False):
     """What is asked"""
 
-    limit: Annotated[int, "Only this many questions, spread evenly over the tasks."]
     frames: Annotated[int, "Frames per question (for crossview, per camera)."]
     max_side: Annotated[int, "Shrink frames to this many pixels on the long side; 0 for no limit."]
     max_pixels: Annotated[int, "Shrink frames to this many pixels in all; 0 for no limit."]
@@ -59,6 +64,13 @@ class JudgeOptions(Spending, total=False):
     judge_base_url: Annotated[Names, "The judge's server, if it is not the model's."]
 
 
+class ScoreOptions(JudgeOptions, total=False):
+    """Scoring again"""
+
+    data: Annotated[PathLike, "Read the answers again from here, if they are new."]
+    drop_judge: Annotated[Names, "A judge whose verdicts are to count no longer."]
+
+
 class ServerOptions(TypedDict, total=False):
     """The model's server"""
 
@@ -74,6 +86,17 @@ class ImportOptions(ProtocolOptions, JudgeOptions, total=False):
 
 class RunOptions(ImportOptions, ServerOptions, total=False):
     """All of them."""
+
+
+class TrainingOptions(RunOptions, total=False):
+    """Training"""
+
+    steps: Annotated[int, "Default: two epochs for sft, and one for grpo."]
+    full: Annotated[bool, "Train the whole language model, not LoRA."]
+    rank: Annotated[int, "LoRA's rank. Default: 16."]
+    learning_rate: Annotated[float, "Default: 2e-4 for sft, 2e-5 for grpo; 1/20 of it with --full."]
+    batch_size: Annotated[int, "Questions per step, over all processes. Default: 8."]
+    micro_batch: Annotated[int, "Replies in one pass. More is faster, if they fit. Default: 1."]
 
 
 class AuthorOptions(Spending, total=False):
@@ -95,6 +118,21 @@ def as_names(value: Names | None) -> tuple[str, ...]:
     return (str(value),) if one else tuple(dict.fromkeys(value or ()))
 
 
+def comma_separated(value: Names | None) -> list[str]:
+    """Likewise, where one text may list several."""
+    names = (name.strip() for text in as_names(value) for name in text.split(","))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def user_path(path: PathLike) -> Path:
+    """Absolute, and with `~` spelt out, as a shell would have done."""
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def flag_of(option: str) -> str:
+    return "--set" if option == "settings" else f"--{option.replace('_', '-')}"
+
+
 Options = TypeVar("Options", bound=Mapping[str, object])
 
 
@@ -102,4 +140,9 @@ def given(options: Options, allowed: type[Options]) -> Options:
     """The options that are not None. Python would let a misspelt one through `**options`."""
     for name in options.keys() - allowed.__annotations__.keys():
         raise unknown("option", name, allowed.__annotations__)
-    return cast("Options", {name: value for name, value in options.items() if value is not None})
+    chosen = {name: value for name, value in options.items() if value is not None}
+    for name, value in chosen.items():
+        kind = get_args(allowed.__annotations__[name])[0]
+        if kind in _NUMBERS and not isinstance(value, _NUMBERS[kind]):
+            raise InputError(f"{name} must be of type {kind.__name__}, not {value!r}.")
+    return cast("Options", chosen)

@@ -22,7 +22,8 @@ def progress(label: str, total: int) -> Iterator[Callable[..., None]]:
     def state() -> str:
         rate = done / max(time.monotonic() - started, 1e-9)
         left = timedelta(seconds=round((total - done) / rate)) if done else "?"
-        return f"{done:,}/{total:,}  {rate:.3g}/s  {left} left  {failures:,} failed"
+        speed = f"{rate:.3g}" if rate < 100 else f"{rate:,.0f}"
+        return f"{done:,}/{total:,}  {speed}/s  {left} left  {failures:,} failed"
 
     def advance(failed: bool = False) -> None:
         nonlocal done, failures, logged

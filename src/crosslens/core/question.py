@@ -8,6 +8,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any, Literal
 
 from crosslens.core.errors import InputError
+from crosslens.core.values import plain_words
 
 Kind = Literal["choice", "multi", "order", "interval", "count", "open", "description"]
 
@@ -104,8 +105,7 @@ class Question:
     @property
     def has_twin_options(self) -> bool:
         """Whether two options are the same but for case, spacing and a full stop."""
-        said = {" ".join(option.casefold().split()).rstrip(".") for option in self.options}
-        return len(said) < len(self.options)
+        return len(set(map(plain_words, self.options))) < len(self.options)
 
     def option_lines(self, separator: str = ". ") -> str:
         """Lettered, or numbered if they are to be put in order."""

@@ -10,6 +10,7 @@ Status = Literal["answered", "unreadable", "truncated", "refused", "failed", "un
 
 MAIN = "main"
 """The measure that a question is scored by, unless a metric names another."""
+_MOST = 1 + 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,10 @@ class Credit:
 
     value: float
     authors_rule: float
+
+    def __post_init__(self) -> None:
+        if not (abs(self.value) <= _MOST and abs(self.authors_rule) <= _MOST):
+            raise ValueError(f"Full credit is 1, so {self} is out of range.")
 
 
 @dataclass(frozen=True, slots=True)

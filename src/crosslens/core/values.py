@@ -27,6 +27,19 @@ def quoted(value: object) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference:+z.1f}"
+
+
+def plain_words(text: str) -> str:
+    """The same for texts that differ only in letter case, spacing or a full stop."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip(".。")
+
+
 def id_text(value: object) -> str:
     """7, "7" and the 7.0 or 7,0 that pandas and spreadsheets write are one id."""
     return re.sub(r"^(\d+)[.,]0$", r"\1", str(value).strip())

@@ -14,12 +14,12 @@ from crosslens.engine.job import Job
 from crosslens.engine.planner import Planner
 from crosslens.media import FrameStore
 from crosslens.models.limits import wire_bytes
+from crosslens.models.tokens import Size
 
 _SAMPLED_QUESTIONS = 24
 _SAMPLED_PICTURES = 4
 _SPARE_SECONDS = 2
 
-Size = tuple[int, int]
 Item = TypeVar("Item")
 
 

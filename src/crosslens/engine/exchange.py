@@ -1,15 +1,16 @@
 """`import` and `export`: replies made elsewhere come in, and results go out."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack, cast
 
 from crosslens.core import MAIN, InputError
 from crosslens.core.errors import listed, unknown
-from crosslens.core.files import write_csv
-from crosslens.core.options import ImportOptions, JudgeOptions, PathLike, given
+from crosslens.core.files import read_rows, write_csv
+from crosslens.core.options import ImportOptions, JudgeOptions, PathLike, ScoreOptions, given
 from crosslens.engine.folder import RunFolder
-from crosslens.engine.job import load_job, load_under
+from crosslens.engine.job import Job, load_job, load_under
 from crosslens.engine.records import Attempt
 from crosslens.engine.results import read_run
 from crosslens.engine.running import score
@@ -67,7 +68,7 @@ def import_replies(
     judging = {
         name: value for name, value in options.items() if name in JudgeOptions.__annotations__
     }
-    return score(out, **cast("JudgeOptions", judging))
+    return score(out, **cast("ScoreOptions", judging))
 
 
 def export(run: PathLike, *, format: str, to: PathLike) -> list[Path]:
@@ -76,6 +77,8 @@ def export(run: PathLike, *, format: str, to: PathLike) -> list[Path]:
         raise unknown("format", format, ["authors", "csv"])
     scored, path = read_run(run), Path(to).expanduser()
     job = scored.job
+    if path.is_file() and not _is_an_export(path, format, job):
+        raise InputError(f"{path} is another file, which would be lost. Choose another --to.")
     if format == "authors":
         published = [result for result in scored.results if not result.question.copy_of]
         return job.benchmark.write_results(path, published, scored.model, scored.protocol, job.data)
@@ -100,3 +103,14 @@ def export(run: PathLike, *, format: str, to: PathLike) -> list[Path]:
     ]
     write_csv(path, list(rows[0]), [list(row.values()) for row in rows])
     return [path]
+
+
+def _is_an_export(path: Path, format: str, job: Job) -> bool:
+    with suppress(InputError):
+        if not path.stat().st_size:
+            return True
+        if format == "csv":
+            return any({"id", "status", "authors_rule"} <= row.keys() for row in read_rows(path))
+        replies = job.benchmark.read_replies(path, job.questions)
+        return any(question.id in replies for question in job.questions)
+    return False

@@ -1,22 +1,22 @@
 """`fetch`: a benchmark's questions, and then the media that the chosen ones show."""
 
 import os
-import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Unpack, cast
 
 from rich.filesize import decimal
 
 from crosslens.benchmarks import find_benchmark
 from crosslens.core import InputError, Question
-from crosslens.core.options import Names, PathLike, ProtocolOptions, given
+from crosslens.core.disk import free_bytes
+from crosslens.core.options import PathLike, ProtocolOptions, Subset, given, user_path
 from crosslens.core.progress import notify, progress
 from crosslens.core.threads import concurrently
 from crosslens.engine import archives
@@ -96,8 +96,7 @@ class _Plan:
         return False
 
     def announce(self, what: str) -> None:
-        existing = next(folder for folder in (self.data, *self.data.parents) if folder.exists())
-        free = shutil.disk_usage(existing).free
+        free = free_bytes(self.data)
         notify(
             f"{what}: {len(self.due):,} file(s), {decimal(self.download_bytes)} to download, "
             f"{decimal(self.disk_bytes)} on disk ({decimal(free)} free)."
@@ -125,20 +124,17 @@ def fetch(
     benchmark: str,
     *,
     data: PathLike,
-    tasks: Names | None = None,
-    limit: int | None = None,
-    settings: Mapping[str, str] | None = None,
     dry_run: bool = False,
+    **subset: Unpack[Subset],
 ) -> Fetched:
     """Download what a run with these `tasks`, `limit` and `settings` needs into the folder `data`.
 
     The same call goes on after an interruption. A dry run tells the size and leaves `data` alone.
     """
     found = find_benchmark(benchmark)
-    chosen = cast("ProtocolOptions", {"tasks": tasks, "limit": limit, "settings": settings})
-    options = given(chosen, ProtocolOptions)
+    options = cast("ProtocolOptions", given(subset, Subset))
     protocol_for(found, options)  # a mistyped task is refused before anything is downloaded
-    folder, download = Path(os.path.abspath(Path(data).expanduser())), found.download
+    folder, download = user_path(data), found.download
     if download is None:
         raise InputError(f"{benchmark} runs on your own files, so there is nothing to fetch.")
     if folder.is_file():

@@ -1,6 +1,7 @@
 """A run on disk: one model, one protocol and one set of questions, however many writers."""
 
-from collections.abc import Collection, Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +12,15 @@ from pydantic import TypeAdapter
 
 from crosslens.benchmarks import find_benchmark
 from crosslens.core import InputError, Question, Reply, Usage
-from crosslens.core.disk import replacing, write_whole
+from crosslens.core.disk import replacing, write_json
 from crosslens.core.errors import listed
 from crosslens.core.options import PathLike
+from crosslens.core.plugins import plugin_names
+from crosslens.core.progress import notify
 from crosslens.engine.exposure import Marker, model_record, weights_digest
 from crosslens.engine.job import Job, asked, key
 from crosslens.engine.journal import Journal
-from crosslens.engine.records import FORMAT, Attempt, Manifest, Ruling, Shown
+from crosslens.engine.records import FORMAT, Attempt, Labels, Manifest, Ruling, Shown
 
 
 class RunFolder:
@@ -31,8 +34,11 @@ class RunFolder:
         self._questions_path = self.path / "asked.jsonl"
         self._locks = self.path / ".locks"
 
+    def exists(self) -> bool:
+        return self._manifest_path.is_file()
+
     def manifest(self) -> Manifest:
-        if not self._manifest_path.is_file():
+        if not self.exists():
             raise InputError(f"{self.path} is not a run: give a folder that --out wrote.")
         try:
             stored = orjson.loads(self._manifest_path.read_bytes())
@@ -61,6 +67,8 @@ class RunFolder:
                 "run again; it keeps the replies."
             ) from error
         name, data = stored.benchmark, Path(stored.data)
+        if name not in plugin_names("benchmark"):
+            raise InputError(f"{self.path} is a run of {name}. Install the package that adds it.")
         return Job(name, find_benchmark(name), data, stored.protocol, stored.wording, questions)
 
     def latest_attempts(self) -> dict[str, Attempt]:
@@ -81,8 +89,42 @@ class RunFolder:
         paid += [(ruling.id, ruling.usage) for ruling in self.rulings]
         return [usage for id, usage in paid if ids is None or id in ids]
 
+    def judges(self) -> set[str]:
+        """Those whose verdicts count."""
+        judged = {ruling.judge for ruling in self.rulings if ruling.verdict is not None}
+        return judged and judged - {*self.manifest().dropped_judges}
+
+    def drop_judges(self, names: Collection[str]) -> None:
+        if names:
+            notify(f"The verdicts of {listed(sorted(names))} no longer count in {self.path}.")
+            self._change_dropped(lambda dropped: dropped | {*names})
+
+    def restore_judges(self, names: Collection[str]) -> None:
+        if not {*names}.isdisjoint(self.manifest().dropped_judges):
+            self._change_dropped(lambda dropped: dropped - {*names})
+
+    def take_verdicts(
+        self, others: Iterable["RunFolder"], job: Job, judges: Collection[str]
+    ) -> None:
+        """A verdict is filed under the reply that it is about, so it holds in any run."""
+        ids = {question.id for question in job.questions}
+        have = {(r.judge, r.id, r.case) for r in self.rulings if r.verdict is not None}
+        for ruling in [ruling for other in others for ruling in other.rulings]:
+            place = ruling.judge, ruling.id, ruling.case
+            if ruling.verdict and ruling.judge in judges and ruling.id in ids and place not in have:
+                self.rulings.append(replace(ruling, usage=Usage()))
+                have.add(place)
+        self.rulings.close()
+
+    def refuse_another(self, job: Job, model: str, remedy: str) -> None:
+        """What `writing` would refuse, told without changing anything."""
+        if self.replies():
+            self._refuse_another(self.manifest(), self._manifest_of(job, model), job, remedy)
+
     @contextmanager
-    def writing(self, job: Job, model: str, part: str = "0-of-1") -> Iterator[None]:
+    def writing(
+        self, job: Job, model: str, part: str = "0-of-1", labels: Labels | None = None
+    ) -> Iterator[None]:
         """Start the run or go on with it, as the only process on this `part` of it."""
         if self.path.is_file():
             raise InputError(f"--out {self.path} is a file. A run needs a folder.")
@@ -95,7 +137,7 @@ class RunFolder:
                         f"Another process is already running {self.path}. Wait for it, or split "
                         "the work between processes with --shard."
                     )
-                self._adopt(job, model, in_use=bool(busy))
+                self._adopt(job, model, labels, in_use=bool(busy))
                 mine.acquire()
             yield
         finally:
@@ -122,9 +164,16 @@ class RunFolder:
             protocol = replace(stored.protocol, data=job.protocol.data)
             self._store(replace(stored, data=str(job.data), protocol=protocol), job.questions)
 
-    def _adopt(self, job: Job, model: str, in_use: bool) -> None:
+    def _change_dropped(self, change: Callable[[set[str]], set[str]]) -> None:
+        with self.alone():
+            stored = self.manifest()
+            dropped = tuple(sorted(change({*stored.dropped_judges})))
+            write_json(self._manifest_path, replace(stored, dropped_judges=dropped))
+
+    @staticmethod
+    def _manifest_of(job: Job, model: str) -> Manifest:
         seen = Marker(job.name).overlapping(job.questions, job.exposure | model_record(model))
-        wanted = Manifest(
+        return Manifest(
             benchmark=job.name,
             model=model,
             data=str(job.data),
@@ -134,22 +183,27 @@ class RunFolder:
             weights=weights_digest(model),
             trained_on=tuple(seen),
         )
-        if self._manifest_path.exists():
+
+    def _adopt(self, job: Job, model: str, labels: Labels | None, in_use: bool) -> None:
+        wanted = replace(self._manifest_of(job, model), labels=labels)
+        if self.exists():
             stored = self.manifest()
             # A run with no reply yet, say after a mistyped model name, has nothing to mix with.
             if in_use or any(attempt.reply for attempt in self.attempts):
+                self._refuse_another(stored, wanted, job, "Choose another --out")
                 # Going on without the folder or the flag that told of them changes neither.
                 wanted = replace(
                     wanted,
                     weights=wanted.weights or stored.weights,
-                    trained_on=tuple(dict.fromkeys([*stored.trained_on, *seen])),
+                    trained_on=tuple(dict.fromkeys([*stored.trained_on, *wanted.trained_on])),
+                    dropped_judges=stored.dropped_judges,
+                    labels=labels or stored.labels,
                 )
-                self._refuse_another(stored, wanted, job)
         elif self._questions_path.exists() or self.summary_path.exists() or any(self.attempts):
             raise InputError(f"{self.path} holds results with no manifest. Choose another --out.")
         self._store(wanted, job.questions)
 
-    def _refuse_another(self, stored: Manifest, wanted: Manifest, job: Job) -> None:
+    def _refuse_another(self, stored: Manifest, wanted: Manifest, job: Job, remedy: str) -> None:
         changed = {
             name: (getattr(stored, name), getattr(wanted, name)) for name in ("benchmark", "model")
         } | stored.protocol.differences(wanted.protocol)
@@ -159,19 +213,20 @@ class RunFolder:
             for name, (before, now) in changed.items()
             if before != now
         ]
-        if stored.model == wanted.model and stored.weights != wanted.weights:
+        if stored.model == wanted.model and wanted.weights not in ("", stored.weights):
             differences.append(f"the weights of {wanted.model} have changed")
         if data_changed and not differences:
             change = _first_change(self.job().questions, job.questions, keys_may_change=False)
             differences += [f"the data differs, as {change}"] if change else []
+            remedy += f" (`run --reuse {self.path}` keeps the replies that still apply)"
         if differences:
             raise InputError(
-                f"{self.path} holds another run: {'; '.join(differences)}. Choose another --out, "
+                f"{self.path} holds another run: {'; '.join(differences)}. {remedy}, "
                 "or go back to what it was run with."
             )
 
     def _store(self, manifest: Manifest, questions: Sequence[Question]) -> None:
-        write_whole(self._manifest_path, orjson.dumps(manifest, option=orjson.OPT_INDENT_2))
+        write_json(self._manifest_path, manifest)
         with replacing(self._questions_path) as file:
             for question in questions:
                 file.write(orjson.dumps(question, option=orjson.OPT_APPEND_NEWLINE))
@@ -185,6 +240,16 @@ class RunFolder:
             except Timeout:
                 busy.append(path.name)
         return busy
+
+
+def runs_in(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    """The runs that paths name. A folder of runs, such as a suite's, stands for all of them."""
+    found = []
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        patterns = ("manifest.json", "*/manifest.json", "*/*/manifest.json")
+        levels = (sorted(path.expanduser().glob(pattern)) for pattern in patterns)
+        found += [file.parent for file in next(filter(None, levels), [])] or [path]
+    return found
 
 
 def _first_change(

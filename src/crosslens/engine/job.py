@@ -12,9 +12,17 @@ from crosslens.benchmarks import Benchmark, find_benchmark
 from crosslens.core import Generation, InputError, Protocol, Question, Video, Wording, digest
 from crosslens.core.ablations import ablated, having_view
 from crosslens.core.errors import BadRows, listed, unknown
-from crosslens.core.options import PathLike, ProtocolOptions, as_names
+from crosslens.core.options import (
+    PathLike,
+    ProtocolOptions,
+    as_names,
+    comma_separated,
+    flag_of,
+    user_path,
+)
 from crosslens.core.progress import notify
 from crosslens.core.wording import read_templates
+from crosslens.engine.contract import check_questions
 from crosslens.engine.cues import IMAGES_PER_QUESTION, Cue, cues_digest, find_cues
 from crosslens.engine.exposure import TABLE, Marks, read_record
 from crosslens.media.samplers import SAMPLERS
@@ -98,7 +106,7 @@ def load_under(
     bad_rows: list[str] | None = None,
 ) -> Job:
     benchmark = find_benchmark(name)
-    path = Path(os.path.abspath(Path(data).expanduser()))
+    path = user_path(data)
     if not path.exists():
         raise InputError(f"--data {data} does not exist.")
     if re.search("[\udc80-\udcff]", str(path)):
@@ -106,6 +114,9 @@ def load_under(
     protocol = benchmark.settled(path, protocol)
     try:
         questions = benchmark.load(path, protocol)
+        check_questions(benchmark, questions)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or data}: {error.strerror}.") from error
     except BadRows as error:
         questions = [row for row in error.good if isinstance(row, Question)]
         if bad_rows is None or not questions:
@@ -129,11 +140,10 @@ def protocol_for(benchmark: Benchmark, options: ProtocolOptions) -> Protocol:
     floors = {"limit": 1, "frames": 1, "max_tokens": 1, "max_side": 0, "max_pixels": 0}
     for name, floor in (floors | {"temperature": 0, "top_p": 0}).items():
         if not given.get(name, floor) >= floor:
-            flag = name.replace("_", "-")
-            raise InputError(f"--{flag} must be at least {floor}, not {given[name]}.")
-    if given.get("frames", 0) > MAX_FRAMES:
-        raise InputError(f"--frames may be at most {MAX_FRAMES:,}, not {given['frames']:,}.")
-    tasks = [task.strip() for text in as_names(given.get("tasks")) for task in text.split(",")]
+            raise InputError(f"{flag_of(name)} must be at least {floor}, not {given[name]}.")
+    for name, most in {"frames": MAX_FRAMES, "top_p": 1}.items():
+        if given.get(name, 0) > most:
+            raise InputError(f"{flag_of(name)} may be at most {most:,}, not {given[name]:,}.")
     plain = ("limit", "frames", "blind", "rotate", "think")
     overrides = ("max_tokens", "temperature", "top_p", "reasoning_effort")
     changes = {name: given[name] for name in plain if name in given}
@@ -143,7 +153,7 @@ def protocol_for(benchmark: Benchmark, options: ProtocolOptions) -> Protocol:
         benchmark.defaults,
         **changes,
         **_sampling(given.get("sampler", benchmark.defaults.sampler), given.get("scorer")),
-        tasks=_spelt("task", filter(None, tasks), benchmark.card.tasks),
+        tasks=_spelt("task", comma_separated(given.get("tasks")), benchmark.card.tasks),
         settings=_settings(benchmark, given.get("settings", {})),
         generation=Generation(
             **{name: given.get(name) for name in overrides}, extra=given.get("extra_body", {})
@@ -255,7 +265,7 @@ def _limited(chosen: list[Question], limit: int | None) -> list[Question]:
 
 def user_templates(prompts: PathLike) -> dict[str, str]:
     """Those of a prompts file, without the record that `adapt prompt` leaves in it."""
-    found = read_templates(Path(prompts))
+    found = read_templates(user_path(prompts))
     return {name: text for name, text in found.items() if not name.startswith(f"{TABLE}.")}
 
 

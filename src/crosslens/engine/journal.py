@@ -64,8 +64,8 @@ class Journal(Generic[Record]):
             except OSError as error:
                 self._close()  # nothing may follow a torn line
                 raise StopError(
-                    f"Cannot write to {self._folder}: {error.strerror}. Make room there, then "
-                    "run the same command to go on."
+                    f"Cannot write to {self._folder}: {error.strerror}. Make room there, or get "
+                    "leave to write, then run the same command to go on."
                 ) from error
 
     def close(self) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from crosslens.core import (
-    Connection,
     InputError,
     Model,
     Question,
@@ -23,7 +22,7 @@ from crosslens.core.threads import concurrently
 from crosslens.engine.folder import RunFolder
 from crosslens.engine.job import Job, key
 from crosslens.engine.records import Ruling
-from crosslens.engine.serving import concurrency_of, connect, judge_urls
+from crosslens.engine.serving import concurrency_of, connect, connection_of, judge_urls
 from crosslens.models import Budget
 from crosslens.models.embedding import Access, embed_once, is_embedder, open_embedder, spelt_out
 from crosslens.models.embedding_presets import ALL_PRESETS, PRESETS
@@ -105,9 +104,8 @@ class EmbeddingJudge:
     def __init__(
         self, name: str, options: JudgeOptions, budget: Budget, base_urls: Sequence[str]
     ) -> None:
-        connection = Connection(None, concurrency_of(options), options.get("timeout", 600.0))
         self.name = name
-        self._embedder = open_embedder(name, Access(base_urls, connection, budget))
+        self._embedder = open_embedder(name, Access(base_urls, connection_of(options), budget))
         self.identity = self._embedder.identity
 
     def takes(self, case: Case) -> bool:
@@ -154,15 +152,8 @@ def _comparisons(dockets: Sequence[Docket]) -> list["Comparison"]:
 def judges_named(
     job: Job, options: JudgeOptions, budget: Budget, model: str = "", model_urls: Sequence[str] = ()
 ) -> list[Judge]:
-    """The judges that `options` names and that have something to decide.
-
-    One list may serve many jobs, so the others are passed over, unless they are all there is for
-    the job's free text.
-    """
-    names = spelt_out(as_names(options.get("judge")))
-    fitting = [name for name in names if judge_fits(name, job)]
-    if names and not fitting and any(question.kind in FREE_TEXT for question in job.questions):
-        raise InputError(_misfit(names[0]))
+    """The judges that `options` names and that have something to decide."""
+    names, fitting = spelt_out(as_names(options.get("judge"))), fitting_judges(job, options)
     if idle := [name for name in names if name not in fitting]:
         notify(f"This run has nothing for {listed(idle)} to judge.")
     judges: list[Judge] = []
@@ -170,6 +161,15 @@ def judges_named(
         build = EmbeddingJudge if is_embedder(name) else ModelJudge
         judges.append(build(name, options, budget, judge_urls(name, options, model, model_urls)))
     return judges
+
+
+def fitting_judges(job: Job, options: JudgeOptions) -> list[str]:
+    """One list may serve many jobs, so it is refused only if none suits the job's free text."""
+    names = spelt_out(as_names(options.get("judge")))
+    fitting = [name for name in names if judge_fits(name, job)]
+    if names and not fitting and any(question.kind in FREE_TEXT for question in job.questions):
+        raise InputError(_misfit(names[0]))
+    return fitting
 
 
 def judge_fits(name: str, job: Job) -> bool:
@@ -189,7 +189,8 @@ def _misfit(name: str) -> str:
     if is_embedder(name):
         return f"--judge {name} is an embedder. Open questions need a language model: openai/NAME."
     return (
-        f"--judge {name} is taken for a language model. Descriptions need an embedder: "
+        f"--judge {name} is taken for a language model, and no question has a case for one. "
+        "Descriptions need an embedder: "
         f"st/ID_OR_FOLDER, openai-embed/NAME, {ALL_PRESETS} or {listed(PRESETS)}."
     )
 
@@ -234,6 +235,7 @@ def judge_replies(
     folder: RunFolder, job: Job, replies: Mapping[str, Reply], judges: Sequence[Judge]
 ) -> None:
     """One judge after another, so that only one is in memory."""
+    folder.restore_judges([judge.name for judge in judges])
     for judge in judges:
         if due := due_dockets(folder, job, replies, judge):
             judge.rule(due, folder.rulings.append)

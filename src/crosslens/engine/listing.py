@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from crosslens.benchmarks import find_benchmark
+from crosslens.core import InputError
 from crosslens.core.plugins import plugin_names
+from crosslens.core.progress import notify
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,7 +32,15 @@ class Listed:
 
 def list_benchmarks(name: str | None = None) -> list[Listed]:
     """Every benchmark, those of other packages included, or only the one named."""
-    return [_listed(each) for each in ([name] if name else plugin_names("benchmark"))]
+    if name:
+        return [_listed(name)]
+    found = []
+    for each in plugin_names("benchmark"):
+        try:
+            found.append(_listed(each))
+        except InputError as error:
+            notify(str(error))
+    return found
 
 
 def _listed(name: str) -> Listed:

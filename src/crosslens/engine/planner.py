@@ -66,8 +66,7 @@ class Planner:
 
     def request(self, question: Question, prompt: Prompt) -> Request:
         """The bytes to send, from the cache where it has them."""
-        images = iter(self._store.images(prompt.pictures))
-        parts = tuple(part if isinstance(part, str) else next(images) for part in prompt.parts)
+        parts = self._store.rendered(prompt.parts)
         return Request(parts, prompt.system, prompt.generation, affinity=question.cluster)
 
     @contextmanager

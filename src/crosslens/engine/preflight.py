@@ -3,15 +3,18 @@
 import heapq
 import math
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 
-from crosslens.core import InputError, MediaError, Question, QuestionError
+from crosslens.core import InputError, MediaError, Prompt, Question, QuestionError
+from crosslens.engine.folder import RunFolder
 from crosslens.engine.job import Job
+from crosslens.engine.planner import Planner
 from crosslens.engine.records import Attempt
-from crosslens.media import fingerprint, missing_files
+from crosslens.media import FrameStore, fingerprint, missing_files
 from crosslens.media.samplers import Timelines
 
 _MOST_LISTED = 200
@@ -48,6 +51,28 @@ def refuse_changed_media(questions: Sequence[Question], attempts: Mapping[str, A
                         f"The data differs: {video.path} has changed since question {question.id} "
                         "was answered in this run. Choose another --out."
                     )
+
+
+def refuse_changed_prompts(job: Job, folder: RunFolder, answered: Collection[str]) -> None:
+    """Words in a benchmark's code are in no digest, so a few prompts are laid out again."""
+    if job.protocol.scorer:  # choosing frames may load a model
+        return
+    questions = {question.id: question for question in job.questions}
+    stored = (shown for shown in islice(folder.prompts, _MOST_LISTED) if shown.id in answered)
+    with FrameStore() as store:
+        planner = Planner(job, store)
+        for old in {questions[shown.id].task: shown for shown in stored}.values():
+            with suppress(QuestionError):  # its footage may have been cleared away
+                if _words(old.prompt()) != _words(planner.plan(questions[old.id])):
+                    raise InputError(
+                        f"{folder.path} holds another run: the prompt of question {old.id} has "
+                        "changed since it was answered. Choose another --out."
+                    )
+
+
+def _words(prompt: Prompt) -> object:
+    texts = [part if isinstance(part, str) else None for part in prompt.parts]
+    return prompt.system, replace(prompt.generation, extra={}), texts
 
 
 def refuse_too_many_images(

@@ -1,4 +1,4 @@
-"""What a run folder stores. A change to these needs a new FORMAT and a migration."""
+"""What a run folder stores. Any change but a new field with a default needs a new FORMAT."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,6 +22,14 @@ from crosslens.core import (
 FORMAT = 1
 
 
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """What a suite file calls a run's model and benchmark."""
+
+    model: str
+    benchmark: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Manifest:
     format: int = FORMAT
@@ -36,6 +44,9 @@ class Manifest:
     """A digest of them, if the model is a local folder."""
     trained_on: tuple[str, ...] = ()
     """The questions that the model or the prompts were fitted to, or whose footage they were."""
+    dropped_judges: tuple[str, ...] = ()
+    """Their verdicts are kept, and count again once they are named again."""
+    labels: Labels | None = None
 
 
 @dataclass(frozen=True, slots=True)

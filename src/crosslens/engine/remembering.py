@@ -10,6 +10,7 @@ from crosslens.core import Image, InputError, Model, Reply, Request, Usage, dige
 from crosslens.core.options import PathLike
 from crosslens.core.progress import notify
 from crosslens.core.threads import concurrently
+from crosslens.engine.exposure import weights_digest
 from crosslens.engine.folder import RunFolder
 from crosslens.engine.job import Job
 from crosslens.engine.journal import Journal
@@ -64,19 +65,21 @@ class RememberingModel:
         One is used only if the same request comes up, so any protocol is safe to learn from.
         """
         folder = RunFolder(run)
-        if (folder.path / REQUESTS).is_dir():
+        if (folder.path / REQUESTS).is_dir() and not folder.exists():
             for stored in list(Journal(folder.path / REQUESTS, Remembered)):
                 self._remember(stored.request, _free(stored.reply))
             return
         if (model := folder.manifest().model) != self._spec:
             raise InputError(f"--reuse {run} is a run of {model}, not of {self._spec}.")
+        if weights_digest(model) not in ("", folder.manifest().weights):
+            raise InputError(f"The weights of {model} have changed since --reuse {run} was made.")
         ids, earlier = {question.id for question in job.questions}, folder.job()
         replies = folder.replies()
         wanted = {q.id: q for q in earlier.questions if (q.copy_of or q.id) in ids}
         prompts = {s.id: s for s in folder.prompts if s.id in wanted and s.id in replies}
         questions = [wanted[id] for id in prompts]
         if not questions:
-            notify(f"{run} records no request for any sampled question, so it is not reused.")
+            notify(f"{run} records no request for any of these questions, so it is not reused.")
         refuse_missing_media(job, questions)
         refuse_changed_media(questions, folder.latest_attempts())
         with FrameStore() as store:

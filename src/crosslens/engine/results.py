@@ -11,7 +11,7 @@ from crosslens.core.options import PathLike
 from crosslens.engine.folder import RunFolder
 from crosslens.engine.job import Job
 from crosslens.engine.judging import docket_for, standing
-from crosslens.engine.records import Attempt, Ruling
+from crosslens.engine.records import Attempt, Labels, Ruling
 from crosslens.scoring import readers
 from crosslens.scoring.grading import FREE_TEXT, answer_in
 
@@ -30,6 +30,7 @@ class Run:
     results: Sequence[Result]
     usage: Usage
     judge_usage: Usage
+    labels: Labels | None = None
 
     def judged_by(self, judge: str) -> list[Result]:
         """The free-text results as they would be with this judge alone."""
@@ -55,12 +56,12 @@ def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()
     folder = RunFolder(path)
     job = job or folder.job()
     attempts = folder.latest_attempts()
-    stored = list(folder.rulings)
+    stored, manifest = list(folder.rulings), folder.manifest()
     kinds = {question.id: question.kind for question in job.questions}
     rulings: dict[tuple[str, str, str], Ruling] = {}
     panels: dict[str | None, set[str]] = defaultdict(set)
     about: dict[str, Mapping[str, Any]] = {}
-    for ruling in standing(stored):
+    for ruling in standing(r for r in stored if r.judge not in manifest.dropped_judges):
         place = ruling.judge, ruling.id, ruling.case
         if place not in rulings or rulings[place].verdict is None:
             rulings[place] = ruling
@@ -74,7 +75,7 @@ def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()
     protocol = replace(job.protocol, reader=readers.VERSION, judges=dict(sorted(about.items())))
     usage = Usage.total(attempt.reply.usage for attempt in attempts.values() if attempt.reply)
     judge_usage = Usage.total(ruling.usage for ruling in stored)
-    return Run(folder, job, folder.manifest().model, protocol, results, usage, judge_usage)
+    return Run(folder, job, manifest.model, protocol, results, usage, judge_usage, manifest.labels)
 
 
 def _result(

@@ -1,30 +1,37 @@
 """`run` and `score`."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from typing import Unpack
+from functools import partial
+from pathlib import Path
+from typing import Unpack, overload
 
-from crosslens.core import Model, Question, StopError
-from crosslens.core.errors import require
-from crosslens.core.options import JudgeOptions, PathLike, RunOptions, as_names, given
+from crosslens.core import InputError, Model, Question, StopError
+from crosslens.core.errors import require, unknown
+from crosslens.core.options import JudgeOptions, PathLike, RunOptions, ScoreOptions, as_names, given
 from crosslens.core.progress import notify, progress
 from crosslens.engine.asking import Asker
-from crosslens.engine.folder import RunFolder
+from crosslens.engine.folder import RunFolder, runs_in
 from crosslens.engine.job import Job, load_job, load_under
-from crosslens.engine.judging import Judge, judge_replies, judges_named
+from crosslens.engine.judging import Judge, embed_ahead, judge_replies, judges_named
 from crosslens.engine.order import parse_shard, stretches
 from crosslens.engine.preflight import (
     refuse_changed_media,
+    refuse_changed_prompts,
     refuse_missing_media,
     refuse_too_many_images,
 )
-from crosslens.engine.records import Attempt, Shown
+from crosslens.engine.records import Attempt, Labels, Shown
+from crosslens.engine.remembering import RememberingModel
 from crosslens.engine.results import Run, read_run
 from crosslens.engine.serving import budget_of, concurrency_of, connect_model, limits_for
-from crosslens.engine.summary import Summary, write_summary
+from crosslens.engine.summary import Summary, summarise, write_summary
 from crosslens.media import FrameStore
 from crosslens.models import Budget
+from crosslens.models.address import plain_spec
+from crosslens.models.embedding import spelt_out
 
 
 class RunStopped(StopError):
@@ -43,14 +50,19 @@ def run(
     out: PathLike,
     shard: str | None = None,
     ray: str | None = None,
+    reuse: PathLike | None = None,
     **options: Unpack[RunOptions],
 ) -> Summary:
     """Evaluate a model on a benchmark, or go on with the run that `out` holds.
 
+    `reuse` is an earlier run of the model, whose replies are taken where the very request recurs.
     Raises `InputError` before any request for bad input, and `RunStopped` if it cannot go on.
     """
     options = given(options, RunOptions)
-    return run_job(load_job(benchmark, data, options), model, out, options, shard=shard, ray=ray)
+    if ray and reuse is not None:
+        raise InputError("--reuse works on one machine. Leave out --ray.")
+    job = load_job(benchmark, data, options)
+    return run_job(job, model, out, options, shard=shard, ray=ray, reuse=reuse)
 
 
 def run_job(
@@ -61,14 +73,16 @@ def run_job(
     *,
     shard: str | None = None,
     ray: str | None = None,
+    reuse: PathLike | None = None,
     opened: Model | None = None,
     budget: Budget | None = None,
+    labels: Labels | None = None,
 ) -> Summary:
     """`run` for a job that is already loaded. Runs can share an `opened` model and a `budget`."""
     number, shards = parse_shard(shard)
     mine = stretches(job.questions, shards)[number]
-    folder = RunFolder(out)
-    with folder.writing(job, model, f"{number}-of-{shards}"):
+    folder, model = RunFolder(out), plain_spec(model)
+    with folder.writing(job, model, f"{number}-of-{shards}", labels), ExitStack() as stack:
         attempts = folder.latest_attempts()
         refuse_changed_media(mine, attempts)
         due = [q for q in mine if q.id not in attempts or attempts[q.id].reply is None]
@@ -76,9 +90,16 @@ def run_job(
         if not options.get("allow_missing"):
             refuse_missing_media(job, due)
         if len(due) < len(mine):
+            refuse_changed_prompts(job, folder, {id for id in attempts if attempts[id].reply})
             notify(f"{len(mine) - len(due):,} of {len(mine):,} replies are already stored.")
         budget = budget or _budget(folder, mine, options, shards)
         judges = judges_named(job, options, budget, model, as_names(options.get("base_url")))
+        if due and reuse is not None:
+            connect = partial(connect_model, model, options, budget)
+            opened = stack.enter_context(closing(RememberingModel(model, connect, folder.path)))
+            opened.learn_from(reuse, job)
+            if (earlier := RunFolder(reuse)).exists() and earlier.manifest().wording == job.wording:
+                folder.take_verdicts([earlier], job, [judge.name for judge in judges])
         with _summarised_if_stopped(folder, job, judges):
             if due:
                 _ask(folder, job, due, model, options, budget, ray, opened)
@@ -92,23 +113,40 @@ def run_job(
     return replace(summary, shard_complete=not statuses & {"failed", "unjudged"})
 
 
+@overload
+def score(run: PathLike, **options: Unpack[ScoreOptions]) -> Summary: ...
+@overload
+def score(run: list[str] | list[Path], **options: Unpack[ScoreOptions]) -> list[Summary]: ...
 def score(
-    run: PathLike, *, data: PathLike | None = None, **options: Unpack[JudgeOptions]
-) -> Summary:
+    run: PathLike | list[str] | list[Path], **options: Unpack[ScoreOptions]
+) -> Summary | list[Summary]:
     """Score a run's stored replies again, with any further judges. The model is never asked.
 
     With `data`, the answers are read again from there, for keys that were withheld or corrected.
+    For a list of runs, each embedder is loaded once.
     """
-    options = given(options, JudgeOptions)
-    folder = RunFolder(run)
+    options = given(options, ScoreOptions)
+    if not isinstance(run, list):
+        return _score(RunFolder(run), options)
+    embed_ahead(runs := runs_in(run), options)
+    return [_score(RunFolder(each), options) for each in runs]
+
+
+def _score(folder: RunFolder, options: ScoreOptions) -> Summary:
     job = folder.job()
-    if data is not None:
-        folder.rekey(load_under(job.name, data, job.protocol))
+    dropped = spelt_out(as_names(options.get("drop_judge")))
+    for name in {*dropped} - {ruling.judge for ruling in folder.rulings} if dropped else ():
+        raise unknown(f"judge of {folder.path}:", name, folder.judges() or ["none"])
+    folder.drop_judges(dropped)
+    if "data" in options:
+        folder.rekey(load_under(job.name, options["data"], job.protocol))
         job = folder.job()
     judges = judges_named(job, options, _budget(folder, job.questions, options))
     with closing(folder), _summarised_if_stopped(folder, job, judges):
         if judges:
             judge_replies(folder, job, folder.replies(), judges)
+    if not os.access(folder.path, os.W_OK):  # somebody else's
+        return summarise(read_run(folder.path, job))
     return _conclude(folder, job, judges)[1]
 
 

@@ -3,18 +3,25 @@
 import os
 from collections.abc import Sequence
 
-from crosslens.core import InputError, Model, Usage
+from crosslens.core import Connection, InputError, Model, Usage
 from crosslens.core.options import JudgeOptions, RunOptions, Spending, as_names
 from crosslens.models import Budget, Limits, limits_of, open_model
 
 _MOST_CONCURRENCY = 2048
+_USUAL = Connection()
 
 
 def concurrency_of(options: Spending) -> int:
-    concurrency = options.get("concurrency", 16)
+    concurrency = options.get("concurrency", _USUAL.concurrency)
     if not 1 <= concurrency <= _MOST_CONCURRENCY:
         raise InputError(f"--concurrency must be from 1 to {_MOST_CONCURRENCY}, not {concurrency}.")
     return concurrency
+
+
+def connection_of(options: Spending) -> Connection:
+    if not (timeout := options.get("timeout", _USUAL.timeout_seconds)) > 0:
+        raise InputError(f"--timeout must be above 0, not {timeout}.")
+    return Connection(None, concurrency_of(options), timeout)
 
 
 def budget_of(options: Spending, spent: Sequence[Usage] = ()) -> Budget:
@@ -29,14 +36,12 @@ def connect(
     budget: Budget,
     limits: Limits | None = None,
 ) -> Model:
-    timeout = options.get("timeout", 600.0)
-    if not timeout > 0:
-        raise InputError(f"--timeout must be above 0, not {timeout}.")
+    connection = connection_of(options)
     return open_model(
         spec,
         base_urls,
-        concurrency=concurrency_of(options),
-        timeout_seconds=timeout,
+        concurrency=connection.concurrency,
+        timeout_seconds=connection.timeout_seconds,
         budget=budget,
         limits=limits,
     )
@@ -62,6 +67,7 @@ def judge_urls(
     """
     if named := as_names(options.get("judge_base_url")):
         return named
+    judge, model = judge.strip().lower(), model.strip().lower()
     provider = judge.partition("/")[0].removesuffix("-embed")
     has_its_own = judge != model and os.environ.get(f"{provider.upper()}_BASE_URL")
     return model_urls if provider == model.partition("/")[0] and not has_its_own else ()

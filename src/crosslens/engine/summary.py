@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
-import orjson
-
 from crosslens.benchmarks import Result
 from crosslens.core import MAIN, Credit, Metric, Protocol, Score, Status, Usage
-from crosslens.core.disk import write_whole
+from crosslens.core.disk import write_json
+from crosslens.engine.contract import check_metrics
 from crosslens.engine.records import FORMAT
 from crosslens.engine.results import Run
 from crosslens.scoring.statistics import (
@@ -65,6 +64,7 @@ def summarise(run: Run) -> Summary:
     scores: dict[str, Estimate] = {}
     unjudged = []
     metrics = metrics_of(run, run.results)
+    check_metrics(run.job.benchmark, metrics, {each.question.id: each for each in run.results})
     for prefix, results in _panels(run).items():
         by_id = {result.question.id: result for result in results}
         for metric in metrics:
@@ -93,7 +93,7 @@ def summarise(run: Run) -> Summary:
 
 def write_summary(run: Run) -> Summary:
     summary = summarise(run)
-    write_whole(run.folder.summary_path, orjson.dumps(summary, option=orjson.OPT_INDENT_2))
+    write_json(run.folder.summary_path, summary)
     return summary
 
 

@@ -8,7 +8,6 @@ import hashlib
 import math
 import os
 import secrets
-import shutil
 import struct
 import threading
 import time
@@ -20,7 +19,7 @@ from pathlib import Path
 import orjson
 
 from crosslens.core import InputError, StopError
-from crosslens.core.disk import cache_folder, replacing, write_whole
+from crosslens.core.disk import cache_folder, free_bytes, replacing, write_whole
 from crosslens.media.memo import Locks, Memo
 
 VERSION = 1
@@ -188,8 +187,7 @@ class Cache:
         """What the user set, or else the default, but no more than half of the room there is."""
         if self._stated_bytes is not None:
             return int(self._stated_bytes)
-        existing = next(path for path in (self._root, *self._root.parents) if os.path.exists(path))
-        room = shutil.disk_usage(existing).free + (used or self._tally() or 0)
+        room = free_bytes(self._root) + (used or self._tally() or 0)
         return min(DEFAULT_GB * 10**9, room // 2)
 
     def _evict(self) -> int:

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, Self
 
-from crosslens.core import Frame, Grid, Image, MediaError, Picture, Render, Timeline, Video
+from crosslens.core import Frame, Grid, Image, MediaError, Part, Picture, Render, Timeline, Video
 from crosslens.core.threads import concurrently
 from crosslens.media.cache import Add, Cache, Produce, Shelf, short_name
 from crosslens.media.files import identity, images_of, unreadable
@@ -82,6 +82,11 @@ class FrameStore:
         frames = iter(self._frames([item for item in pictures if isinstance(item, Frame)]))
         grids = iter(self._grids([item for item in pictures if isinstance(item, Grid)]))
         return [next(frames if isinstance(item, Frame) else grids) for item in pictures]
+
+    def rendered(self, parts: Sequence[Part]) -> tuple[str | Image, ...]:
+        """A prompt's parts, with bytes in the place of each picture."""
+        images = iter(self.images([part for part in parts if not isinstance(part, str)]))
+        return tuple(part if isinstance(part, str) else next(images) for part in parts)
 
     def _frames(self, frames: Sequence[Frame]) -> list[Image]:
         images: dict[int, Image] = {}

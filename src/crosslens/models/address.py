@@ -36,6 +36,11 @@ def split_spec(spec: str) -> tuple[str, str]:
     )
 
 
+def plain_spec(spec: str) -> str:
+    """As it is stored, so that `OpenAI/NAME` and `openai/NAME` are one model."""
+    return "/".join(split_spec(spec))
+
+
 def urls_of(provider: str, base_urls: str | Sequence[str]) -> list[str]:
     """The given URLs, else the one in the provider's usual variable. Empty for its own host."""
     typed = [base_urls] if isinstance(base_urls, str) else list(base_urls)

@@ -13,6 +13,7 @@ from transformers.utils import find_adapter_config_file
 
 from crosslens.core import InputError
 from crosslens.core.errors import require
+from crosslens.models.loading import described, hide_progress_bars, is_trusted, refuse_untrusted
 
 _TILING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
 
@@ -27,7 +28,7 @@ def load_processor(name: str) -> Any:
         )
         source = adapter if adapter and any(Path(adapter, f).is_file() for f in files) else base
         loader = transformers.AutoProcessor if sees else transformers.AutoTokenizer
-        processor = loader.from_pretrained(source, trust_remote_code=_trusted())
+        processor = loader.from_pretrained(source, trust_remote_code=is_trusted())
     if not processor.chat_template:
         raise InputError(f"hf/{name} has no chat template. Use the model's instruct version.")
     tokenizer = tokenizer_of(processor)
@@ -44,6 +45,7 @@ def load_weights(name: str, to_train: bool = False) -> Any:
     One `to_train` is left for the trainer to place, and an adapter keeps its PEFT wrapper.
     """
     accelerated = torch.accelerator.is_available()
+    hide_progress_bars()
     with _explained(name):
         base, adapter = _base_and_adapter(name)
         sees = _sees_images(base)
@@ -54,7 +56,7 @@ def load_weights(name: str, to_train: bool = False) -> Any:
             base,
             dtype=os.environ.get("CROSSLENS_DTYPE") or ("auto" if accelerated else "float32"),
             device_map="auto" if accelerated and not to_train else None,
-            trust_remote_code=_trusted(),
+            trust_remote_code=is_trusted(),
         )
         if adapter:
             require("train", "peft")
@@ -94,13 +96,9 @@ def _base_and_adapter(name: str) -> tuple[str, str | None]:
 
 
 def _sees_images(name: str) -> bool:
-    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=_trusted())
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=is_trusted())
     known = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
     return known or "AutoModelForImageTextToText" in getattr(config, "auto_map", {})
-
-
-def _trusted() -> bool:
-    return os.environ.get("CROSSLENS_TRUST_REMOTE_CODE") == "1"
 
 
 @contextmanager
@@ -109,13 +107,9 @@ def _explained(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:  # the Hub, safetensors and each model have their own classes
-        if "trust_remote_code" in str(error):
-            raise InputError(
-                f"hf/{name} needs to run code of its own. If you trust it, set "
-                "CROSSLENS_TRUST_REMOTE_CODE=1."
-            ) from error
+    except Exception as error:
+        refuse_untrusted(f"hf/{name}", error)
         raise InputError(
             f"hf/{name} cannot be loaded. Check that it is a Hub id or a folder with config.json. "
-            f"{type(error).__name__}: {str(error)[:500]}"
+            + described(error)
         ) from error

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crosslens.core import InputError, QuestionError, Usage, digest
+from crosslens.core import QuestionError, Usage, digest
 from crosslens.core.errors import require, unknown
 from crosslens.core.model import Embedding
 from crosslens.core.threads import concurrently
@@ -20,6 +20,7 @@ from crosslens.models.address import shown, urls_of
 from crosslens.models.embedding import Access
 from crosslens.models.embedding_presets import Recipe
 from crosslens.models.embedding_weights import locate
+from crosslens.models.loading import described, hide_progress_bars, is_trusted, refuse_untrusted
 
 Batches = Iterator[tuple[Sequence[Embedding], Usage]]
 
@@ -36,8 +37,7 @@ class SentenceEmbedder:
 
     def __init__(self, name: str | Recipe, access: Access) -> None:
         require("local", "torch", "sentence_transformers")
-        trusted = os.environ.get("CROSSLENS_TRUST_REMOTE_CODE") == "1"
-        recipe = name if isinstance(name, Recipe) else Recipe(name, remote_code=trusted)
+        recipe = name if isinstance(name, Recipe) else Recipe(name, remote_code=is_trusted())
         precision = os.environ.get("CROSSLENS_JUDGE_DTYPE") or recipe.precision
         if precision not in _PRECISIONS:
             raise unknown("CROSSLENS_JUDGE_DTYPE", precision, _PRECISIONS)
@@ -69,14 +69,11 @@ class SentenceEmbedder:
     def _model(self) -> Any:
         try:
             return _load(self._recipe, self._revision)
-        except Exception as error:  # the Hub, safetensors and each model have their own classes
-            if "trust_remote_code" in str(error) and not self._recipe.remote_code:
-                raise InputError(
-                    f"{self._recipe.source} needs to run code of its own. If you trust it, set "
-                    "CROSSLENS_TRUST_REMOTE_CODE=1."
-                ) from error
+        except Exception as error:
+            if not self._recipe.remote_code:
+                refuse_untrusted(self._recipe.source, error)
             raise QuestionError(
-                f"{self._recipe.source} cannot be loaded here ({_described(error)}). If it needs "
+                f"{self._recipe.source} cannot be loaded here ({described(error)}). If it needs "
                 "other versions of its libraries, run `crosslens score` from an environment "
                 "that has them."
             ) from error
@@ -100,7 +97,7 @@ class SentenceEmbedder:
         try:
             return list(map(unit_embedding, texts, self._encode(list(texts))))
         except (RuntimeError, MemoryError) as error:
-            problem = f"The judge could not embed a text ({_described(error)})."
+            problem = f"The judge could not embed a text ({described(error)})."
         if len(texts) == 1:
             return [Embedding(texts[0], None, error=problem)]
         half = len(texts) // 2
@@ -178,7 +175,7 @@ def _load(recipe: Recipe, revision: str) -> Any:
     import torch
     import transformers
 
-    transformers.utils.logging.disable_progress_bar()
+    hide_progress_bars()
     # Some presets run only under transformers 4, which knows this setting by its older name.
     dtype = "torch_dtype" if transformers.__version__.startswith("4.") else "dtype"
     weights = {dtype: getattr(torch, recipe.precision)}
@@ -200,7 +197,3 @@ def _load(recipe: Recipe, revision: str) -> Any:
     if recipe.pad_left:
         model.tokenizer.padding_side = "left"
     return model
-
-
-def _described(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error)[:300]}"

@@ -31,10 +31,8 @@ def spelt_out(judges: Iterable[str]) -> list[str]:
         kind, slash, name = judge.partition("/")
         if judge.lower() == ALL_PRESETS:
             names += PRESETS
-        elif is_embedder(judge):
-            names.append(kind.lower() + slash + name.rstrip("/"))
         else:
-            names.append(judge)
+            names.append(kind.lower() + slash + name.rstrip("/"))
     return list(dict.fromkeys(names))
 
 

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from crosslens.core import InputError
+from crosslens.models.loading import described, hide_progress_bars
 
 
 class Scorer:
     """Rows are of unit length, so the product of a frame's and a text's is their cosine."""
 
     def __init__(self, name: str) -> None:
+        hide_progress_bars()
         try:
             folder = os.path.expanduser(name)
             self._processor = transformers.AutoProcessor.from_pretrained(
@@ -26,10 +28,10 @@ class Scorer:
             model = transformers.AutoModel.from_pretrained(
                 folder, dtype="float32", trust_remote_code=False
             )
-        except Exception as error:  # the Hub, safetensors and each model have their own classes
+        except Exception as error:
             raise InputError(
                 f"--scorer {name} cannot be loaded. Check that it is a Hub id or a model's folder. "
-                f"{type(error).__name__}: {str(error)[:500]}"
+                + described(error)
             ) from error
         if not (hasattr(model, "get_image_features") and hasattr(model, "get_text_features")):
             raise InputError(f"--scorer {name} is not a CLIP or SigLIP-style image-text model.")

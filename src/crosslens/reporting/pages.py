@@ -1,8 +1,11 @@
 """Static pages that open from disk. Every value that goes into a template is escaped."""
 
+from base64 import b64encode
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from crosslens.core import Image
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -13,6 +16,10 @@ ASSETS = Path(__file__).with_name("assets")
 def render(template: str, /, **values: object) -> str:
     """A template of `assets/`. One that extends `base.html` gets the styles and sortable tables."""
     return _environment().get_template(template).render(values)
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{b64encode(image.data).decode()}"
 
 
 @cache

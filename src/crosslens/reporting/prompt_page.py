@@ -1,12 +1,11 @@
 """One request as a page: the very text and image bytes that the model would be sent."""
 
-from base64 import b64encode
 from itertools import groupby
 from pathlib import Path
 
 from crosslens.core import Frame, Image, Part, Prompt, Question, Request
 from crosslens.core.disk import write_whole
-from crosslens.reporting.pages import render
+from crosslens.reporting.pages import data_url, render
 
 
 def write_prompt_page(path: Path, question: Question, prompt: Prompt, request: Request) -> None:
@@ -25,4 +24,4 @@ def _figure(picture: Part, image: Image) -> tuple[str, str]:
     caption = (
         f"frame {picture.index}, {picture.seconds:.2f} s" if isinstance(picture, Frame) else ""
     )
-    return f"data:{image.media_type};base64,{b64encode(image.data).decode()}", caption
+    return data_url(image), caption

@@ -69,7 +69,9 @@ def similarity(
         return dict.fromkeys(MEASURES, 0.0)
 
     def vectors(*texts: str) -> NDArray[np.float64]:
-        return np.array([embeddings[text].vector for text in texts], dtype=np.float64)
+        rows = np.array([embeddings[text].vector for text in texts], dtype=np.float64)
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+        return rows
 
     def cosines(rows: tuple[str, ...], columns: tuple[str, ...]) -> NDArray[np.float64]:
         # Rounding can take a text's cosine with itself just past 1.

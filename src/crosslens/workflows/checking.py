@@ -9,7 +9,7 @@ from typing import Unpack
 
 from crosslens.core import InputError, MediaError, Question, QuestionError, Usage
 from crosslens.core.errors import listed, unknown
-from crosslens.core.options import PathLike, RunOptions, as_names, given
+from crosslens.core.options import PathLike, RunOptions, as_names, given, user_path
 from crosslens.core.plugins import plugin_names
 from crosslens.engine.estimate import Forecast, Outline, forecast
 from crosslens.engine.job import Job, load_job
@@ -103,7 +103,7 @@ def check(
         outlook = forecast(job, present, store, decode)
         over_limit = list(_over_limit(job, outlook, limits, store))
         if page is not None:
-            _write_page(job, question, outlook, store, Path(page))
+            _write_page(job, question, outlook, store, user_path(page))
     unreadable = _by_reason(outlook.errors, media=True)
     faulty = bad_rows + _by_reason(outlook.errors, media=False)
     expenses = _expenses(job, outlook, model, options)

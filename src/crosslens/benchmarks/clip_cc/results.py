@@ -7,12 +7,10 @@ from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any
 
-import orjson
-
 from crosslens.benchmarks.base import Result
 from crosslens.benchmarks.clip_cc.files import PREDICTIONS
 from crosslens.core import InputError
-from crosslens.core.disk import write_whole
+from crosslens.core.disk import write_json, write_whole
 from crosslens.core.progress import notify
 from crosslens.scoring.similarity import MEASURES
 
@@ -31,11 +29,11 @@ def write_result_files(
     predictions."""
     predictions = {result.question.id: result.reply.text for result in results if result.reply}
     if path.suffix.lower() == ".json":
-        return [_write_json(path, predictions)]
+        return [write_json(path, predictions)]
     if len({file_name(judge).lower() for judge in judges}) < len(judges):
         raise InputError(f"Two of the judges {', '.join(judges)} would share a folder.")
     slug = file_name(model.rpartition("/")[2])
-    written = [_write_json(path / PREDICTIONS / f"{slug}.json", predictions)]
+    written = [write_json(path / PREDICTIONS / f"{slug}.json", predictions)]
     for judge in judges:
         if (scores := scores_by_clip(results, judge)) is None:
             notify(f"{judge} has not scored every clip, so none of its scores are written.")
@@ -47,7 +45,7 @@ def write_result_files(
         summary = summary_of(scores, file_name(judge), slug)
         written += [
             table,
-            _write_json(path / SUMMARIES / file_name(judge) / f"{slug}.json", summary),
+            write_json(path / SUMMARIES / file_name(judge) / f"{slug}.json", summary),
         ]
     return written
 
@@ -89,8 +87,3 @@ def file_name(name: str) -> str:
 def _spread(values: Sequence[float]) -> dict[str, float]:
     spread = {"mean": fmean(values), "std": pstdev(values), "min": min(values), "max": max(values)}
     return {name: round(value, 6) for name, value in spread.items()}
-
-
-def _write_json(path: Path, document: object) -> Path:
-    write_whole(path, orjson.dumps(document, option=orjson.OPT_INDENT_2))
-    return path

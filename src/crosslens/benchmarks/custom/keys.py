@@ -8,7 +8,7 @@ from crosslens.benchmarks.custom.cells import items_of, text_of, unpacked
 from crosslens.core import Answer, Kind
 from crosslens.core.errors import unknown
 from crosslens.core.files import Row
-from crosslens.core.values import BadValueError, parse_number, parse_seconds, quoted
+from crosslens.core.values import BadValueError, parse_number, parse_seconds, plain_words, quoted
 
 MAX_OPTIONS = len(LETTERS)
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -155,7 +155,7 @@ def _option(text: str, options: tuple[str, ...]) -> str | None:
 
 
 def _alike(first: str, second: str) -> bool:
-    return first.casefold().rstrip(".").split() == second.casefold().rstrip(".").split()
+    return plain_words(first) == plain_words(second)
 
 
 def _letters(key: Any, options: tuple[str, ...]) -> list[str]:

@@ -1,7 +1,6 @@
 """A user's question file, read into questions."""
 
 import os
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from crosslens.benchmarks.custom.views import Locate, locator, references_of, vi
 from crosslens.core import InputError, Question
 from crosslens.core.errors import BadRows, listed
 from crosslens.core.files import Row, each_row, read_rows
+from crosslens.core.linking import linked
 from crosslens.core.values import id_text
 
 _FILE_NAMES = ("questions.jsonl", "questions.json", "questions.csv", "questions.tsv")
@@ -109,14 +109,6 @@ def _grouped(questions: list[Question], folder: Path) -> list[Question]:
     A chain through more videos than any rig has is no scene. As one group it would hide that its
     questions depend on their videos, so each of them goes by its own first file.
     """
-    parent: dict[str, str] = {}
-
-    def root(path: str) -> str:
-        while parent.setdefault(path, path) != path:
-            parent[path] = parent[parent[path]]
-            path = parent[path]
-        return path
-
     loose = [question for question in questions if not question.group]
     paths = {video.path for question in loose for video in question.videos}
     relative = {path: Path(os.path.relpath(path, folder)).as_posix() for path in paths}
@@ -125,13 +117,9 @@ def _grouped(questions: list[Question], folder: Path) -> list[Question]:
         videos = [view.video for view in question.views] or question.references
         return [relative[video.path] for video in videos]
 
-    for question in loose:
-        roots = set(map(root, footage(question)))
-        parent.update(dict.fromkeys(roots, min(roots)))
-    sizes = Counter(map(root, list(parent)))
-
-    def group(question: Question) -> str:
-        first = min(footage(question))
-        return root(first) if sizes[root(first)] <= _MOST_VIDEOS_IN_A_SCENE else first
-
-    return [q if q.group else replace(q, group=group(q)) for q in questions]
+    groups: dict[str, str] = {}
+    for together in linked(loose, footage):
+        files = {file for question in together for file in footage(question)}
+        is_scene = len(files) <= _MOST_VIDEOS_IN_A_SCENE
+        groups |= {q.id: min(files if is_scene else footage(q)) for q in together}
+    return [q if q.group else replace(q, group=groups[q.id]) for q in questions]

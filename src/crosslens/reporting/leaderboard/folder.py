@@ -7,11 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-import orjson
-
 from crosslens.benchmarks import Benchmark, find_benchmark
 from crosslens.core import InputError, Protocol
-from crosslens.core.disk import write_whole
+from crosslens.core.disk import write_json
 from crosslens.core.errors import listed
 from crosslens.core.files import parsed, read_json
 from crosslens.core.options import PathLike
@@ -80,7 +78,7 @@ class Folder:
             if document is None:
                 (self.root / path).unlink(missing_ok=True)
             else:
-                write_whole(self.root / path, as_json(document))
+                write_json(self.root / path, document)
 
     @cached_property
     def registry(self) -> Registry:
@@ -195,10 +193,6 @@ def refuse(folder: Folder, problems: Iterable[str]) -> None:
         lines = found[:_PROBLEMS_SHOWN] + [f"... and {more:,} more."] * (more > 0)
         verdict = "would not be valid, so nothing was added" if folder.changes else "is not valid"
         raise InputError("\n  ".join([f"The leaderboard in {folder.root} {verdict}:", *lines]))
-
-
-def as_json(document: object) -> bytes:
-    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def _other_settings(protocol: Protocol, pinned: QuestionSet) -> str:

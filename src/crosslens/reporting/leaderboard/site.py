@@ -5,12 +5,12 @@ from pathlib import Path
 import orjson
 
 from crosslens.core import InputError
-from crosslens.core.disk import write_whole
+from crosslens.core.disk import write_json, write_whole
 from crosslens.core.files import parsed, read_json, read_text
 from crosslens.core.options import PathLike
 from crosslens.reporting.leaderboard.by_borda import ranking_for
 from crosslens.reporting.leaderboard.by_score import ByScore
-from crosslens.reporting.leaderboard.folder import HOME, Folder, as_json
+from crosslens.reporting.leaderboard.folder import HOME, Folder
 from crosslens.reporting.leaderboard.records import Day
 from crosslens.reporting.leaderboard.table import Leaderboard, differences
 from crosslens.reporting.pages import render
@@ -33,7 +33,7 @@ def leaderboard_build(
         raise InputError(
             f"{site / _PAGE} is another page, which would be lost. Choose another --out."
         )
-    write_whole(site / _DOCUMENT, as_json(board.document))
+    write_json(site / _DOCUMENT, board.document)
     write_whole(site / _PAGE, page)
     return board
 
@@ -52,7 +52,7 @@ def drift(board: Leaderboard, folder: Folder, site: Path) -> list[str]:
         return [f"{document} has not been built."]
     stored = parsed(dict, read_json(document), document)
     generated = parsed(Day, stored.get("generated"), f"{document}, field 'generated'")
-    built = orjson.loads(as_json(board.document))
+    built = orjson.loads(orjson.dumps(board.document))
     found = [
         f"{document}: {d}." for d in differences(stored | _NOT_COMPARED, built | _NOT_COMPARED)
     ]

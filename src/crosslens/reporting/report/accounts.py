@@ -6,6 +6,7 @@ from itertools import cycle
 
 from crosslens.analysis.comparing import Comparison, compare_runs
 from crosslens.analysis.kinds import UNCLEAR
+from crosslens.core.values import points
 from crosslens.engine.differences import Difference
 from crosslens.reporting.report.charts import Chart, Group, stacked_bar
 from crosslens.reporting.report.private import label, message
@@ -227,4 +228,4 @@ def _difference_cell(found: Difference) -> Cell:
 
 
 def _signed(share: float) -> str:
-    return f"{100 * share:+z.1f}".replace("-", "\N{MINUS SIGN}")
+    return points(share).replace("-", "\N{MINUS SIGN}")

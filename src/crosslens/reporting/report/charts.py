@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 
+from crosslens.core.values import percent
 from crosslens.engine.summary import Estimate
-from crosslens.reporting.report.tables import percent, score_cell
+from crosslens.reporting.report.tables import score_cell
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,18 +5,11 @@ from dataclasses import replace
 
 from crosslens.benchmarks import Published
 from crosslens.core.errors import listed
+from crosslens.core.values import percent
 from crosslens.reporting.report.charts import Bar, Chart, Group, Segment, score_bar
 from crosslens.reporting.report.private import label
 from crosslens.reporting.report.sections import Entry, Section
-from crosslens.reporting.report.tables import (
-    NOTHING,
-    Cell,
-    Table,
-    percent,
-    remarked,
-    score_cell,
-    share_cell,
-)
+from crosslens.reporting.report.tables import NOTHING, Cell, Table, remarked, score_cell, share_cell
 from crosslens.reporting.report.topics import Figure, Topic, legend, run_cell
 
 _GREY = "#a9b1bc"

@@ -136,7 +136,13 @@ def _summary_chart(section: Section, levels: Levels, facets: Sequence[str]) -> F
 
 
 def _by_facet(section: Section, facet: str, levels: Levels) -> Figure:
-    values = section.facets[facet]
+    values, notes = section.facets[facet], []
+    # CrossView's overall leaves out counts and summaries, and so must a share of it.
+    main = [m for entry in section.entries for m in entry.metrics if m.name == section.main_score]
+    counted = {id for metric in main for part in metric.parts for id in part}
+    if facet != TASK and section.main_score == section.benchmark.card.main_score and counted:
+        values = {id: value for id, value in values.items() if id in counted}
+        notes = [f"The mean credit of each group's questions in {label(section.main_score)}."]
     sizes = Counter(value for id, value in values.items() if not section.questions[id].copy_of)
     kept = {value for value, _ in sizes.most_common(_MOST_GROUPS)}
     order = [value for value in sizes if value in kept]
@@ -169,7 +175,7 @@ def _by_facet(section: Section, facet: str, levels: Levels) -> Figure:
         f"{section.title} by {label(facet)}",
         [label(facet), "Questions", "Chance", *(name for name, _ in legend(section))],
         rows,
-        [*notes_on(section.entries), *unlike(section), *filter(None, [note])],
+        [*notes_on(section.entries), *notes, *unlike(section), *filter(None, [note])],
     )
     return Figure(f"by {facet}", table, Chart(title, groups, legend(section), note))
 

@@ -83,7 +83,9 @@ class Entry:
             "a subset": summary.protocol.is_subset,
             f"trained on {summary.trained_on:,} of the questions": summary.trained_on > 0,
         }
-        return [text for text, applies in words.items() if applies]
+        # Where the user chose its name, that does not tell of them.
+        ablations = map(label, summary.protocol.ablations if self.run.labels else ())
+        return [*ablations, *(text for text, applies in words.items() if applies)]
 
     @property
     def is_imported(self) -> bool:
@@ -112,10 +114,8 @@ class Section:
 
     @cached_property
     def main_score(self) -> str:
-        """The benchmark's own or, where no run can give that, the one over most questions."""
-        main = self.benchmark.card.main_score
         sizes = {name: s.n for entry in self.entries for name, s in entry.summary.scores.items()}
-        return main if main in sizes or not sizes else max(sizes, key=sizes.__getitem__)
+        return self.benchmark.main_score(sizes)
 
     @cached_property
     def facets(self) -> dict[str, dict[str, str]]:
@@ -129,7 +129,8 @@ class Section:
             for tag, value in question.tags.items():
                 name = f"{tag} (tag)" if tag in (TASK, CAMERAS) else tag
                 facets.setdefault(name, {})[question.id] = value
-        return facets
+        repeats = [name for name in list(facets)[2:] if facets[name] == facets[CAMERAS]]
+        return {name: values for name, values in facets.items() if name not in repeats}
 
     @cached_property
     def differing_settings(self) -> list[str]:
@@ -138,7 +139,7 @@ class Section:
 
     def admits(self, run: Run) -> bool:
         first = self.entries[0].run
-        if (first.job.name, _choices(first)) != (run.job.name, _choices(run)):
+        if _column(first) != _column(run):
             return False
         pairs = [(self.questions[q.id], q) for q in run.job.questions if q.id in self.questions]
         if not pairs:  # other tasks of one benchmark, unless its tasks are the user's own
@@ -147,6 +148,7 @@ class Section:
 
     def add(self, run: Run, model: str) -> None:
         name = ", ".join([model, *map(label, run.protocol.ablations)])
+        name = label(run.labels.model) if run.labels else name
         self.entries.append(Entry(run, summarise(run), name))
         for question in run.job.questions:
             known = self.questions.get(question.id)
@@ -211,6 +213,10 @@ def _model_names(specs: Sequence[str]) -> dict[str, str]:
     return dict(zip(specs, _numbered(names), strict=True))
 
 
+def _column(run: Run) -> object:
+    return run.job.name, _choices(run), run.labels and run.labels.benchmark
+
+
 def _choices(run: Run) -> dict[str, str]:
     """The benchmark's own settings, but for where its files lie."""
     return {
@@ -229,6 +235,8 @@ def _agree(one: Question, other: Question) -> bool:
 
 def _title(section: Section) -> str:
     run, card = section.entries[0].run, section.benchmark.card
+    if run.labels and run.labels.benchmark != run.job.name:
+        return label(run.labels.benchmark)
     if run.job.name == "custom":
         data = run.job.data
         return label(data.parent.name if data.stem == "questions" else data.stem) or card.title

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from crosslens.core import InputError
 from crosslens.core.options import PathLike
+from crosslens.engine.folder import runs_in
 from crosslens.engine.results import read_run
 from crosslens.reporting.pages import render
 from crosslens.reporting.report import accounts, scores
@@ -46,8 +47,7 @@ def report(
     Thumbnails take at most `frames_mb` on disk and `frames_seconds` to make. The first run of
     each benchmark is the baseline for the others.
     """
-    given = [runs] if isinstance(runs, str | Path) else runs
-    paths = {Path(path).expanduser().resolve(): path for path in given}.values()
+    paths = {path.expanduser().resolve(): path for path in runs_in(runs)}.values()
     if not paths:
         raise InputError("Give at least one run.")
     for flag, value in (("--frames-mb", frames_mb), ("--frames-seconds", frames_seconds)):

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from crosslens.core.files import write_csv
+from crosslens.core.values import percent
 from crosslens.engine.summary import Estimate
 from crosslens.reporting.report.private import write_public
 
+_PAGE_COLUMNS = 7
 _MARKDOWN = {"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {c: f"\\{c}" for c in "\\`*_[]|~$#@!"}
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -53,10 +55,6 @@ class Table:
     """How many columns hold text. The rest hold numbers."""
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.1f}"
-
-
 def share_cell(share: float | None) -> Cell:
     return NOTHING if share is None else Cell(percent(share), value=round(100 * share, 2))
 
@@ -85,7 +83,7 @@ def remarked(name: str, remarks: Sequence[str], colour: str = "") -> Cell:
 
 def write_table(stem: Path, table: Table) -> None:
     write_public(stem.with_suffix(".md"), _markdown(table))
-    write_public(stem.with_suffix(".tex"), _latex(table))
+    write_public(stem.with_suffix(".tex"), _latex(_upright(table), stem.name))
     columns = [
         (at, key)
         for at in range(len(table.header))
@@ -120,13 +118,33 @@ def _markdown(table: Table) -> str:
     return "\n\n".join([f"**{escaped(table.title)}**", lines, *map(escaped, table.notes)]) + "\n"
 
 
-def _latex(table: Table) -> str:
+def _upright(table: Table) -> Table:
+    """Turned on its side if it has many more columns than a page does."""
+    if table.left != 1 or len(table.header) <= max(_PAGE_COLUMNS, len(table.rows) + 1):
+        return table
+    heads = [
+        f"{row[0].text} ({row[0].small})" if row[0].small else row[0].text for row in table.rows
+    ]
+    columns = zip(map(Cell, table.header), *table.rows, strict=True)
+    return replace(table, header=["", *heads], rows=list(columns)[1:])
+
+
+def _latex(table: Table, name: str) -> str:
     def escaped(text: str) -> str:
         return text.translate(escapes)
 
     def shown(cell: Cell) -> str:
         text = rf"\textbf{{{escaped(cell.text)}}}" if cell.strong else escaped(cell.text)
-        return text + (cell.small and rf" {{\scriptsize ({escaped(cell.small)})}}")
+        return stacked(text, cell.small)
+
+    def stacked(text: str, small: str) -> str:
+        """A remark goes underneath, where it adds no width."""
+        lines = rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\[-3pt]\scriptsize {escaped(small)}"
+        return lines + r"\end{tabular}" if small else text
+
+    def heading(title: str) -> str:
+        text, _, small = title.partition(" (")
+        return stacked(escaped(text), small and f"({small}")
 
     escapes = str.maketrans(_LATEX)
     lines = [
@@ -134,10 +152,11 @@ def _latex(table: Table) -> str:
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{escaped(' '.join([f'{table.title}.', *table.notes]))}}}",
+        rf"\label{{tab:{name}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * table.left}{'r' * (len(table.header) - table.left)}}}",
+        rf"\begin{{tabular}}{{{'l' * table.left}{'c' * (len(table.header) - table.left)}}}",
         r"\toprule",
-        " & ".join(map(escaped, table.header)) + r" \\",
+        " & ".join(map(heading, table.header)) + r" \\",
         r"\midrule",
         *(" & ".join(map(shown, row)) + r" \\" for row in table.rows),
         r"\bottomrule",

@@ -1,7 +1,6 @@
 """What the review page is told, and what it may ask for."""
 
 import threading
-from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from crosslens.core import Frame, InputError, Protocol, Question, QuestionError,
 from crosslens.core.ablations import ablated
 from crosslens.core.options import ProtocolOptions
 from crosslens.media import FrameStore
+from crosslens.reporting.pages import data_url
 
 _DISTRACTORS = {
     "temporal": "wrong time",
@@ -123,7 +123,7 @@ class Desk:
             return strip | {"problem": str(error)}
         shown = [
             {
-                "source": f"data:{image.media_type};base64,{b64encode(image.data).decode()}",
+                "source": data_url(image),
                 "seconds": (seconds := round(frame.seconds + view.offset_seconds, 3)),
                 "boxes": [
                     seen[0]

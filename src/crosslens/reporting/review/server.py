@@ -11,10 +11,10 @@ from typing import Any, Self
 from urllib.parse import parse_qs
 
 import orjson
-from filelock import FileLock, Timeout
 
 from crosslens.construction.rows import QUESTIONS_FILE
 from crosslens.core import CrosslensError, InputError
+from crosslens.core.disk import held
 from crosslens.core.files import parse_json, parsed
 from crosslens.core.options import PathLike
 from crosslens.media import FrameStore
@@ -73,10 +73,8 @@ def review(
             f"{folder} is not a folder with a {QUESTIONS_FILE}, such as `generate` writes."
         )
     with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(folder / ".review.lock", timeout=0, thread_local=False))
-        except Timeout as error:
-            raise InputError(f"{folder} is under review already. Stop that one first.") from error
+        busy = f"{folder} is under review already. Stop that one first."
+        stack.enter_context(held(folder / ".review.lock", busy))
         desk = Desk(folder, stack.enter_context(FrameStore()), seed, frames)
         stack.callback(desk.close)
         page = render("review/page.html", name=folder.name, sample=sample, seed=seed)

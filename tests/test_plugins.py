@@ -1,0 +1,122 @@
+"""The slips of a plug-in's author, none of which may end in a plausible score."""
+
+from dataclasses import replace
+from importlib.metadata import EntryPoint
+from pathlib import Path
+
+import pytest
+
+import crosslens
+from crosslens import core
+from crosslens.benchmarks import Benchmark, Card, Inquiry, pooled
+from crosslens.core import plugins
+from tests.support.server import Server
+
+QUESTION = core.Question(
+    id="1", task="who", kind="choice", text="Who?", options=("Ann", "Bo"), answer="A"
+)
+
+
+class Quiz(Benchmark):
+    card = Card(title="Quiz", about="One question.", tasks=("who",))
+    question, words, measure = QUESTION, "Pick one.", core.MAIN
+    verdict = staticmethod(lambda text: core.Verdict({core.MAIN: core.Credit(1, 1)}))
+
+    def load(self, data, protocol):
+        return [self.question]
+
+    def prompt(self, question, footage, wording):
+        return core.Prompt((self.words,))
+
+    def case(self, question, reply, wording):
+        return Inquiry(core.Request((reply,)), self.verdict)
+
+    def metrics(self, questions):
+        return [pooled("overall", questions, self.measure)]
+
+
+class Sloppy:
+    def __init__(self, name, connection): ...
+
+    def reply(self, request):
+        return core.Reply("A", "max_tokens")
+
+    def close(self): ...
+
+
+@pytest.fixture
+def install(monkeypatch):
+    def install(kind, name, *targets):
+        entries = [EntryPoint(name, target, f"crosslens.{kind}s") for target in targets]
+        monkeypatch.setitem(plugins._installed()[f"crosslens.{kind}s"], name, entries)
+
+    install("benchmark", "quiz", f"{__name__}:Quiz")
+    return install
+
+
+@pytest.fixture
+def run(install, tmp_path):
+    with Server() as server:
+        usual = {"model": "openai/m", "base_url": server.url, "out": tmp_path / "run"}
+        yield lambda **options: crosslens.run("quiz", data=tmp_path, **usual | options)
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        *(({"answer": key}, "capital letter") for key in ("a", "Z", 1, "Ann")),
+        ({"kind": "multi", "answer": "BA"}, "in order"),
+        ({"kind": "order", "answer": [0, 1]}, "from 1 to n"),
+        ({"kind": "count", "answer": "4"}, "whole number"),
+        ({"id": 1}, "field 'id'"),
+        ({"tags": {"level": 3}}, "tags.level"),
+        ({"task": "Who"}, "not one of who"),
+        ({"weight": 0}, "weight above 0"),
+        ({"views": (core.View("A", core.Video(Path("a.mp4"))),)}, "paths as str"),
+    ],
+)
+def test_a_faulty_question_is_refused(run, monkeypatch, slip, message):
+    monkeypatch.setattr(Quiz, "question", replace(QUESTION, **slip))
+    with pytest.raises(crosslens.InputError, match=message):
+        run()
+
+
+def test_words_that_changed_in_code_do_not_resume_a_run(run, monkeypatch):
+    assert run().scores == run().scores
+    monkeypatch.setattr(Quiz, "words", "Pick another.")
+    with pytest.raises(crosslens.InputError, match="prompt of question 1 has changed"):
+        run()
+
+
+def test_a_measure_that_nothing_gives_is_not_scored_0(run, monkeypatch):
+    monkeypatch.setattr(Quiz, "measure", "f1")
+    with pytest.raises(crosslens.InputError, match="needs the measure 'f1'"):
+        run()
+
+
+def test_credit_above_1_is_no_verdict(run, monkeypatch):
+    monkeypatch.setattr(Quiz, "question", replace(QUESTION, kind="open", options=()))
+    too_much = staticmethod(lambda text: core.Verdict({core.MAIN: core.Credit(2, 2)}))
+    monkeypatch.setattr(Quiz, "verdict", too_much)
+    (problem,) = run(judge="openai/judge").problems
+    assert "Full credit is 1" in problem
+
+
+def test_a_reply_that_could_not_be_read_back_fails_its_question(run, install):
+    install("provider", "sloppy", f"{__name__}:Sloppy")
+    (problem,) = run(model="sloppy/x").problems
+    assert "a finish from" in problem
+
+
+def test_two_packages_cannot_share_a_name(run, install):
+    install("provider", "openai", "crosslens.models.openai:OpenAIModel", f"{__name__}:Sloppy")
+    with pytest.raises(crosslens.InputError, match="is both"):
+        run()
+
+
+def test_a_broken_package_hides_no_other(install, capsys):
+    install("benchmark", "broken", "no_such_module:Benchmark")
+    install("benchmark", "wrong", f"{__name__}:Sloppy")
+    assert {"quiz", "crossvid"} <= {found.name for found in crosslens.list_benchmarks()}
+    said = capsys.readouterr().err
+    assert "no_such_module" in said and "subclass of Benchmark" in said
