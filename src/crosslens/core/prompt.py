@@ -3,7 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+import pybase64
 
 from crosslens.core.question import Video, View
 
@@ -133,10 +136,15 @@ class Prompt:
         return [part for part in self.parts if not isinstance(part, str)]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Image:
     data: bytes
     media_type: str = "image/jpeg"
+
+    @cached_property
+    def base64(self) -> bytes:
+        """Kept, since one image is often in several requests."""
+        return pybase64.b64encode(self.data)
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,9 +48,11 @@ def joined(parts: Iterable[Part]) -> tuple[Part, ...]:
     """Neighbouring texts as one part, and empty ones left out, since some servers refuse them."""
     merged: list[Part] = []
     for part in parts:
-        if isinstance(part, str) and merged and isinstance(merged[-1], str):
+        if not isinstance(part, str):
+            merged.append(part)
+        elif merged and isinstance(merged[-1], str):
             merged[-1] += part
-        elif not isinstance(part, str) or part:
+        elif part:
             merged.append(part)
     return tuple(merged)
 

@@ -1,7 +1,8 @@
 """Rendered frames and indexes on disk, shared between runs and safe to delete at any time.
 
 A shelf is a folder for one video and one way of rendering it. Each decoding pass adds a pack:
-its entries' bytes, a JSON table of `name: [offset, size, CRC-32]`, and the table's size and CRC-32.
+its entries' bytes, a JSON table of `name: [offset, size, checksum]`, and the table's size and
+checksum. The checksums are XXH3, which is ten times as fast as zlib's CRC-32.
 """
 
 import hashlib
@@ -11,24 +12,27 @@ import secrets
 import struct
 import threading
 import time
-import zlib
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 
 import orjson
+from xxhash import xxh3_64_intdigest
 
 from crosslens.core import InputError, StopError
 from crosslens.core.disk import cache_folder, free_bytes, replacing, write_whole
 from crosslens.media.memo import Locks, Memo
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to the format, to which frame an index means, or to its pixels."""
 DEFAULT_GB = 50
 
-_FOOTER = struct.Struct("<QI")
+_FOOTER = struct.Struct("<QQ")
 _TALLY = "bytes-used"
 _TRIES = 10
+# Each system call lets another thread take the interpreter, which costs more than the call does.
+_READ_BYTES = 512 * 1024
 _OPEN_SHELVES = 256
 _KEPT_SHARE = 0.8
 _ABANDONED_SECONDS = 24 * 3600
@@ -86,11 +90,11 @@ class Shelf:
         found = {}
         for pack, entries in by_pack.items():
             try:
-                with open(os.path.join(self._folder, pack), "rb", buffering=0) as file:
-                    for name, offset, size, checksum in entries:
+                with open(os.path.join(self._folder, pack), "rb", _READ_BYTES) as file:
+                    for name, offset, size, checksum in sorted(entries, key=itemgetter(1)):
                         file.seek(offset)
                         data = file.read(size)
-                        if zlib.crc32(data) != checksum:
+                        if xxh3_64_intdigest(data) != checksum:
                             raise ValueError
                         found[name] = data
             except (OSError, ValueError) as error:
@@ -107,7 +111,7 @@ class Shelf:
 
         def add(name: str, data: bytes) -> None:
             with writing:
-                table[name] = file.tell(), len(data), zlib.crc32(data)
+                table[name] = file.tell(), len(data), xxh3_64_intdigest(data)
                 file.write(data)
             if copy is not None:
                 copy[name] = data
@@ -118,7 +122,7 @@ class Shelf:
                     produce(names, add)
                     listing = orjson.dumps(table)
                     size = file.tell() + len(listing) + _FOOTER.size
-                    file.write(listing + _FOOTER.pack(len(listing), zlib.crc32(listing)))
+                    file.write(listing + _FOOTER.pack(len(listing), xxh3_64_intdigest(listing)))
                 self._grew(size)
                 return
             except (FileNotFoundError, FileExistsError) as error:  # the folder was just deleted
@@ -137,7 +141,7 @@ class Shelf:
                 size, checksum = _FOOTER.unpack(file.read())
                 file.seek(max(0, end - size))
                 listing = file.read(min(size, end))
-            if zlib.crc32(listing) != checksum:
+            if xxh3_64_intdigest(listing) != checksum:
                 raise ValueError
             self._entries |= {name: (pack, *place) for name, place in orjson.loads(listing).items()}
             self._packs.add(pack)

@@ -32,6 +32,13 @@ class _Wanted:
     produce: Produce
     stills: Sequence[str] = ()
 
+    def fetch(self) -> dict[int, Image]:
+        entries = self.shelf.fetch(self.names.values(), self.produce)
+        return {
+            index: Image(entries[name]) if entries[name] else _as_stored(self.stills[index])
+            for index, name in self.names.items()
+        }
+
 
 class FrameStore:
     """Exact frames as JPEG bytes. Every method blocks, and is safe to call from many threads.
@@ -50,6 +57,10 @@ class FrameStore:
         )
         self._listings: Memo[tuple[str, ...] | None] = Memo(
             _REMEMBERED_BYTES, lambda paths: 1000 + 150 * len(paths or ())
+        )
+        # Questions on one video come together, and often show the very same frames.
+        self._recent: Memo[dict[int, Image]] = Memo(
+            _REMEMBERED_BYTES, lambda images: sum(len(image.data) for image in images.values())
         )
         self._faults: dict[str, str] = {}
 
@@ -95,10 +106,8 @@ class FrameStore:
             found = self._unchanged_stills(video, indices, render)
             if rest := indices - found.keys():
                 wanted = self._wanted(video, rest, render)
-                entries = wanted.shelf.fetch(wanted.names.values(), wanted.produce)
-                for index, name in wanted.names.items():
-                    data = entries[name]
-                    found[index] = Image(data) if data else _as_stored(wanted.stills[index])
+                key = wanted.shelf.name, frozenset(wanted.names.items())
+                found |= self._recent.get(key, wanted.fetch)
             images.update((place, found[frames[place].index]) for place in places)
         return [images[place] for place in range(len(frames))]
 

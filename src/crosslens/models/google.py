@@ -6,7 +6,6 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
-import pybase64
 from google import genai
 from google.genai import errors, types
 
@@ -111,7 +110,7 @@ def _generation_config(name: str, settings: Generation) -> dict[str, Any]:
 def _part(part: str | Image) -> dict[str, Any]:
     if isinstance(part, str):
         return {"text": part}
-    data = pybase64.b64encode_as_string(part.data)
+    data = part.base64.decode()
     return {"inlineData": {"mimeType": part.media_type, "data": data}}
 
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import httpx2
 import orjson
-import pybase64
 
 from crosslens.core import Connection, Image, Reply, TransientError
 from crosslens.models.failures import TimedOut, Unavailable, Unreachable, malformed
 
 _CONNECT_SECONDS = 4.0
-_CHUNK_BYTES = 200_000
+_CHUNK_BYTES = 300_000
 _SLOT = b"\0"
 """JSON escapes it, so no text can hold it."""
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
@@ -56,7 +55,7 @@ def json_body(fields: Mapping[str, Any]) -> bytes:
 
 
 class Body:
-    """JSON whose images are encoded as it is sent, so their megabytes are never held or scanned."""
+    """JSON whose images are put in as it is sent, so their megabytes are never scanned."""
 
     def __init__(self, fields: Mapping[str, Any], images: Sequence[Image]) -> None:
         self._pieces, self._images = json_body(fields).split(_SLOT), images
@@ -71,7 +70,7 @@ class Body:
             if size >= _CHUNK_BYTES:
                 yield b"".join(chunk)
                 chunk, size = [], 0
-            chunk += pybase64.b64encode(image.data), piece
+            chunk += image.base64, piece
             size += len(image.data)
         yield b"".join(chunk)
 

@@ -1,6 +1,5 @@
 """Static pages that open from disk. Every value that goes into a template is escaped."""
 
-from base64 import b64encode
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +18,7 @@ def render(template: str, /, **values: object) -> str:
 
 
 def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{b64encode(image.data).decode()}"
+    return f"data:{image.media_type};base64,{image.base64.decode()}"
 
 
 @cache
