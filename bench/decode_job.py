@@ -20,7 +20,7 @@ def evenly(total, count):
 
 def crosslens(path, count):
     from crosslens.core import Frame, Render, Video
-    from crosslens.media import FrameStore
+    from crosslens.media.store import FrameStore
 
     video, render = Video(path), Render(SIDE)
     with FrameStore() as store:

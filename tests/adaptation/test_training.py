@@ -21,7 +21,7 @@ from crosslens.adaptation.recipe import Recipe
 from crosslens.adaptation.tensors import Tensors
 from crosslens.core import Generation
 from crosslens.engine.job import load_job
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from crosslens.models.chat import model_inputs, reply_tokens
 from crosslens.models.checkpoint import load_processor, load_weights
 from crosslens.models.vision_cache import VisionCache, sharing_features

@@ -8,7 +8,7 @@ from crosslens.construction import generate, verify
 from crosslens.construction.authoring.collection import labelled_videos
 from crosslens.construction.ledger import Ledger
 from crosslens.core import InputError, StopError
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from crosslens.reporting.review.desk import Desk
 from tests.construction.samples import rows_of, write_rows
 from tests.support.jobs import cli, read_rows

@@ -1,7 +1,7 @@
 import pytest
 
 from crosslens.core import Frame, Render, Video
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 
 WHOLE = Render()
 

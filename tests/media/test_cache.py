@@ -12,9 +12,10 @@ import pytest
 
 from crosslens.core import InputError, Render, StopError, Video
 from crosslens.core.disk import cache_folder
-from crosslens.media import FrameStore, cache, cache_limit_bytes
-from crosslens.media.cache import Cache
+from crosslens.media import cache
+from crosslens.media.cache import Cache, cache_limit_bytes
 from crosslens.media.memo import Memo
+from crosslens.media.store import FrameStore
 from tests.support.videos import read_frame, read_number, write_video
 
 

@@ -9,8 +9,7 @@ import pytest
 from PIL import Image
 
 from crosslens.core import Frame, MediaError, Render, Video
-from crosslens.media import fingerprint, missing_files
-from crosslens.media.files import images_of
+from crosslens.media.files import fingerprint, images_of, missing_files
 from tests.media.test_pixels import pixels
 from tests.support.videos import (
     image_size,

@@ -17,7 +17,7 @@ from tests.support.videos import read_number, write_images, write_video
 SCRIPT = """
 import sys
 from crosslens.core import Frame, Grid, Render, Video
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 
 print("started", flush=True)
 store = FrameStore()

@@ -6,7 +6,7 @@ import time
 import pytest
 
 import crosslens
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from tests.support.image_lists import mmsi_row, write_mmsi
 from tests.support.jobs import id_in, looking, write_questions
 from tests.support.reports import asked, piece

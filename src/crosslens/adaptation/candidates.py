@@ -8,9 +8,8 @@ from pathlib import Path
 from crosslens.benchmarks import Result
 from crosslens.core import Generation, InputError, Model, Question, Request, Wording, digest
 from crosslens.core.errors import listed
-from crosslens.core.files import read_text
+from crosslens.core.files import read_templates, read_text
 from crosslens.core.options import PathLike, user_path
-from crosslens.core.wording import read_templates
 from crosslens.engine.job import Job, user_templates
 from crosslens.engine.journal import Journal
 from crosslens.engine.records import Attempt

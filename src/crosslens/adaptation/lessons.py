@@ -7,7 +7,7 @@ from crosslens.core.errors import listed
 from crosslens.core.progress import notify, progress
 from crosslens.engine.job import Job
 from crosslens.engine.planner import Planner
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 
 
 class Lessons:

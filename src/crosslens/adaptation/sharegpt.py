@@ -13,7 +13,7 @@ from crosslens.core import Image, InputError
 from crosslens.core.disk import replacing, write_json, write_whole
 from crosslens.core.options import PathLike, ProtocolOptions, given, user_path
 from crosslens.engine.exposure import RECORD_FILE, record_text
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 
 _MEDIA_TAGS = ("<image>", "<video>", "<audio>")
 _DATASET = {

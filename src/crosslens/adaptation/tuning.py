@@ -20,7 +20,7 @@ from crosslens.engine.job import Job
 from crosslens.engine.judging import judges_named
 from crosslens.engine.preflight import refuse_missing_media
 from crosslens.engine.serving import budget_of
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from crosslens.scoring.grading import FREE_TEXT
 
 _EPOCHS = {"sft": 2, "grpo": 1}

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from crosslens.core import InputError
-from crosslens.core.files import Row, column_name, each_row, read_rows
+from crosslens.core.files import Row, column_name, each_row, read_rows, read_templates
 from crosslens.core.options import PathLike
-from crosslens.core.wording import read_templates
 
 TEMPLATES = Path(__file__).with_name("prompts.toml")
 UNCLEAR = "unclear"

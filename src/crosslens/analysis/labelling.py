@@ -13,9 +13,8 @@ from crosslens.analysis.kinds import TEMPLATES, UNCLEAR, read_kinds
 from crosslens.benchmarks import Result
 from crosslens.core import Generation, InputError, Prompt, Request, Verdict, Wording, digest
 from crosslens.core.errors import listed
-from crosslens.core.files import column_name
+from crosslens.core.files import column_name, read_templates
 from crosslens.core.options import JudgeOptions, PathLike, as_names, given
-from crosslens.core.wording import read_templates
 from crosslens.engine.job import key
 from crosslens.engine.journal import Journal
 from crosslens.engine.judging import Docket, ModelJudge
@@ -24,7 +23,7 @@ from crosslens.engine.records import Ruling
 from crosslens.engine.results import Run, read_run
 from crosslens.engine.serving import budget_of
 from crosslens.engine.summary import is_right
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from crosslens.scoring.judges import Inquiry, fenced
 from crosslens.scoring.readers import json_in
 

@@ -23,10 +23,9 @@ from crosslens.core import (
     Verdict,
     Wording,
 )
-from crosslens.core.files import parsed, read_rows, read_toml
+from crosslens.core.files import parsed, read_rows, read_templates, read_toml
 from crosslens.core.model import Finish
 from crosslens.core.values import id_text
-from crosslens.core.wording import read_templates
 from crosslens.media.samplers import Timelines, share_budget
 from crosslens.scoring.grading import FREE_TEXT, answer_in, credit_for, mean_credits
 from crosslens.scoring.judges import Case

@@ -7,7 +7,7 @@ from crosslens.benchmarks import find_benchmark
 from crosslens.core.options import ProtocolOptions, given
 from crosslens.engine.job import Job, protocol_for
 from crosslens.engine.planner import Planner
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 
 
 def custom_planner(

@@ -107,6 +107,18 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is nested too deeply.") from error
 
 
+def read_templates(path: Path) -> dict[str, str]:
+    """A TOML file of prompt templates. One inside a table is named `table.key`."""
+    templates = {}
+    for name, value in read_toml(path).items():
+        named = {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else None
+        templates.update({name: value} if named is None else named)
+    for name, template in templates.items():
+        if not isinstance(template, str):
+            raise InputError(f"{path}: the template {name!r} must be text in quotes.")
+    return templates
+
+
 def read_rows(
     path: Path,
     columns: Collection[str] = (),

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from string import Formatter
 
 from crosslens.core.errors import InputError, listed
-from crosslens.core.files import read_toml
 from crosslens.core.prompt import Part
 
 
@@ -55,18 +53,6 @@ def joined(parts: Iterable[Part]) -> tuple[Part, ...]:
         elif part:
             merged.append(part)
     return tuple(merged)
-
-
-def read_templates(path: Path) -> dict[str, str]:
-    """A TOML file of templates. One inside a table is named `table.key`."""
-    templates = {}
-    for name, value in read_toml(path).items():
-        named = {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else None
-        templates.update({name: value} if named is None else named)
-    for name, template in templates.items():
-        if not isinstance(template, str):
-            raise InputError(f"{path}: the template {name!r} must be text in quotes.")
-    return templates
 
 
 @cache

@@ -11,7 +11,8 @@ from crosslens.engine.job import Job
 from crosslens.engine.planner import Planner
 from crosslens.engine.preflight import frames_advice
 from crosslens.engine.records import Attempt, Shown
-from crosslens.media import FrameStore, fingerprint
+from crosslens.media.files import fingerprint
+from crosslens.media.store import FrameStore
 
 Keep = Callable[[Attempt, Shown | None], None]
 

@@ -22,7 +22,7 @@ from crosslens.engine.job import Job
 from crosslens.engine.order import stretches
 from crosslens.engine.records import Attempt, Shown
 from crosslens.engine.serving import concurrency_of, connect_model
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from crosslens.models import Budget
 from crosslens.models.address import split_spec, urls_of
 

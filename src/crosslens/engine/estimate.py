@@ -12,7 +12,7 @@ from crosslens.core.prompt import grid_shape
 from crosslens.core.threads import concurrently
 from crosslens.engine.job import Job
 from crosslens.engine.planner import Planner
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from crosslens.models.limits import wire_bytes
 from crosslens.models.tokens import Size
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import orjson
 
 from crosslens.core import InputError, MediaError, Question, Video, digest
+from crosslens.core.files import read_templates
 from crosslens.core.options import PathLike
-from crosslens.core.wording import read_templates
 from crosslens.media.files import fingerprint, images_of
 
 RECORD_FILE = "trained_on.toml"

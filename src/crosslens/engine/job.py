@@ -12,6 +12,7 @@ from crosslens.benchmarks import Benchmark, find_benchmark
 from crosslens.core import Generation, InputError, Protocol, Question, Video, Wording, digest
 from crosslens.core.ablations import ablated, having_view
 from crosslens.core.errors import BadRows, listed, unknown
+from crosslens.core.files import read_templates
 from crosslens.core.options import (
     PathLike,
     ProtocolOptions,
@@ -21,7 +22,6 @@ from crosslens.core.options import (
     user_path,
 )
 from crosslens.core.progress import notify
-from crosslens.core.wording import read_templates
 from crosslens.engine.contract import check_questions
 from crosslens.engine.cues import IMAGES_PER_QUESTION, Cue, cues_digest, find_cues
 from crosslens.engine.exposure import TABLE, Marks, read_record

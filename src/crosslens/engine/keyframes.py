@@ -17,10 +17,10 @@ import numpy as np
 
 from crosslens.core import Frame, Render, Video
 from crosslens.core.errors import require
-from crosslens.media import FrameStore
 from crosslens.media.cache import Add, Cache
 from crosslens.media.files import identity, images_of
 from crosslens.media.samplers import Sampling, evenly, pieces, share_budget
+from crosslens.media.store import FrameStore
 
 if TYPE_CHECKING:
     from crosslens.models.scorers import Scorer

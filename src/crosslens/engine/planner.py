@@ -24,8 +24,8 @@ from crosslens.core import (
 )
 from crosslens.core.wording import joined
 from crosslens.engine.job import Job
-from crosslens.media import FrameStore
 from crosslens.media.samplers import SAMPLERS, Sampler, Sampling
+from crosslens.media.store import FrameStore
 
 Upcoming = Iterator[tuple[Question, Callable[[], Prompt]]]
 

@@ -14,8 +14,9 @@ from crosslens.engine.folder import RunFolder
 from crosslens.engine.job import Job
 from crosslens.engine.planner import Planner
 from crosslens.engine.records import Attempt
-from crosslens.media import FrameStore, fingerprint, missing_files
+from crosslens.media.files import fingerprint, missing_files
 from crosslens.media.samplers import Timelines
+from crosslens.media.store import FrameStore
 
 _MOST_LISTED = 200
 _MOST_OPENED = 8

@@ -17,8 +17,8 @@ from crosslens.engine.journal import Journal
 from crosslens.engine.planner import Planner
 from crosslens.engine.preflight import refuse_changed_media, refuse_missing_media
 from crosslens.engine.records import FORMAT
-from crosslens.media import FrameStore
 from crosslens.media.memo import Locks
+from crosslens.media.store import FrameStore
 
 REQUESTS = "requests"
 

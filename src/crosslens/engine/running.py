@@ -28,7 +28,7 @@ from crosslens.engine.remembering import RememberingModel
 from crosslens.engine.results import Run, read_run
 from crosslens.engine.serving import budget_of, concurrency_of, connect_model, limits_for
 from crosslens.engine.summary import Summary, summarise, write_summary
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from crosslens.models import Budget
 from crosslens.models.address import plain_spec
 from crosslens.models.embedding import spelt_out

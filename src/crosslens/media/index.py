@@ -17,7 +17,7 @@ PARTS = ("facts", "seconds", "gops")
 
 # Less than this is not worth another process or thread.
 _LEAST_PACKETS = 60
-_LEAST_PIXELS = 60_000_000
+_LEAST_PIXELS = 150_000_000
 
 
 class Irregular(Exception):

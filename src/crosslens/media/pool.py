@@ -154,8 +154,6 @@ class Pool:
             if not self._has_started:
                 self._has_started = True
                 threading.Thread(target=self._watch, daemon=True).start()
-                # Frames follow an index, so a second worker warms up while the first one reads it.
-                self._idle = [_Worker() for _ in range(min(2, self._size))]
             if fresh and self._idle:
                 self._idle.pop().stop()
             if fresh or not self._idle:

@@ -17,7 +17,8 @@ from crosslens.engine.order import parse_shard, stretches
 from crosslens.engine.planner import Planner
 from crosslens.engine.preflight import frames_advice, missing_media
 from crosslens.engine.serving import judge_urls, limits_for
-from crosslens.media import FrameStore, cache_limit_bytes
+from crosslens.media.cache import cache_limit_bytes
+from crosslens.media.store import FrameStore
 from crosslens.models import Limits, estimate_input_tokens, price_of
 from crosslens.reporting.prompt_page import write_prompt_page
 from crosslens.scoring.grading import FREE_TEXT

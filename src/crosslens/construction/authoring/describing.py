@@ -23,7 +23,7 @@ from crosslens.construction.graph import Box, Entity, Event, Scene, Sighting
 from crosslens.construction.sources.boxes import seen_by
 from crosslens.core import Frame, Image, InputError, MediaError, Render, Video
 from crosslens.core.errors import listed
-from crosslens.media import missing_files
+from crosslens.media.files import missing_files
 from crosslens.media.samplers import evenly, frame_at
 
 _MISTAKEN = (

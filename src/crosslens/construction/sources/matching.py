@@ -8,7 +8,7 @@ from crosslens.construction.graph import MOST_SECONDS
 from crosslens.construction.sources.manifest import CameraEntry
 from crosslens.construction.sources.marks import Tracks
 from crosslens.core import InputError, MediaError, Timeline, Video
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 
 
 def timeline_of(entry: CameraEntry, found: Tracks, store: FrameStore) -> Timeline | None:

@@ -19,7 +19,7 @@ from crosslens.construction.sources.marks import Track, Tracks
 from crosslens.construction.sources.matching import complete, refuse_mixed_up, timeline_of
 from crosslens.construction.sources.track_files import READERS
 from crosslens.core.errors import InputError, listed
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 
 
 def scenes(order: Order) -> Iterator[Scene]:

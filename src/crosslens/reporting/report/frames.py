@@ -25,7 +25,8 @@ from crosslens.core.disk import cache_folder
 from crosslens.core.progress import notify
 from crosslens.core.threads import concurrently
 from crosslens.engine.records import Shown
-from crosslens.media import FrameStore, fingerprint
+from crosslens.media.files import fingerprint
+from crosslens.media.store import FrameStore
 from crosslens.reporting.report.prompts import Prompts
 from crosslens.reporting.report.sections import Entry, Section, outcome, rule_gap
 

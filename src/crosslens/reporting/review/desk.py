@@ -17,7 +17,7 @@ from crosslens.construction.verification import check_row
 from crosslens.core import Frame, InputError, Protocol, Question, QuestionError, View, digest
 from crosslens.core.ablations import ablated
 from crosslens.core.options import ProtocolOptions
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from crosslens.reporting.pages import data_url
 
 _DISTRACTORS = {

@@ -17,7 +17,7 @@ from crosslens.core import CrosslensError, InputError
 from crosslens.core.disk import held
 from crosslens.core.files import parse_json, parsed
 from crosslens.core.options import PathLike
-from crosslens.media import FrameStore
+from crosslens.media.store import FrameStore
 from crosslens.reporting.pages import render
 from crosslens.reporting.review.desk import Desk, Move
 
