@@ -10,9 +10,12 @@ from bench import footage
 from bench.common import CROSSLENS, Cost, Row, main, mock_server, timed
 
 
-def questions(work: Path, count: int, videos: int) -> Path:
-    """Choice questions on pairs of videos, which are links to one clip of real footage."""
-    folder = work / f"engine-{count}-{videos}"
+def questions(work: Path, count: int, videos: int, spans: bool = False) -> Path:
+    """Choice questions on pairs of videos, which are links to one clip of real footage.
+
+    With `spans`, each question has its own start and end, so no two ask for the same frames.
+    """
+    folder = work / f"engine-{count}-{videos}-{spans}"
     folder.mkdir(exist_ok=True)
     clip = footage.video(work, "480p", 5)
     for number in range(videos):
@@ -22,9 +25,12 @@ def questions(work: Path, count: int, videos: int) -> Path:
     with (folder / "questions.jsonl").open("w") as file:
         for number in range(count):
             first = rng.randrange(videos)
+            views = [{"path": f"{first}.mp4"}, {"path": f"{first ^ 1}.mp4"}]
+            if spans:
+                views = [view | {"start": rng.random(), "end": 4 + rng.random()} for view in views]
             row = {
                 "id": f"q{number}",
-                "videos": [f"{first}.mp4", f"{first ^ 1}.mp4"],
+                "videos": views,
                 "question": f"Who passes gate {number} first, across the two cameras?",
                 "options": [f"The person in {colour} ({number})" for colour in "rgby"],
                 "answer": rng.choice("ABCD"),
@@ -60,17 +66,19 @@ def scale(work: Path) -> list[Row]:
 
 def busy(work: Path) -> list[Row]:
     count, delay, slots = 3200, 0.2, 32
-    data, rows = questions(work, count, 8), []
-    for frames in (32, 128):
+    rows = []
+    for frames, spans in ((32, False), (32, True), (128, False), (128, True)):
+        data = questions(work, count, 8, spans)
         flags = ("--frames", frames, "--max-side", 360, "--concurrency", 64)
         with mock_server() as url:
-            run(work, data, url, *flags, "--limit", 100)
+            run(work, data, url, *flags, "--limit", 400)
         with mock_server(delay, slots) as url:
             run(work, data, url, *flags)
             with urlopen(url.removesuffix("/v1") + "/stats") as reply:
                 seconds = json.load(reply)["seconds"]
         ideal = count * delay / slots
         work_done = f"a server with 32 slots of 200 ms, {frames} cached frames a request"
+        work_done += ", a span of its own each" if spans else ""
         rows.append(Row(work_done, "its capacity", f"{ideal:.1f} s", f"{seconds:.1f} s",
                         f"{ideal / seconds:.0%} busy", "95%"))  # fmt: skip
     return rows

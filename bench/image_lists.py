@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
-from bench import footage
+from bench import footage, peer_lmms_eval
 from bench.common import CROSSLENS, Row, main, mock_server, speedup, timed
 from tests.support.image_lists import egocross_row, mmsi_row, write_egocross, write_mmsi
 
@@ -46,15 +46,20 @@ def measure(work: Path) -> list[Row]:
             flags = [benchmark, "--data", folder / benchmark, "--base-url", url]
             flags += [f"--{name}={value}" for name, value in options.items()]
             plain = [sys.executable, "-m", "bench.plain_image_lists", *flags]
-            theirs = timed([*plain, "--out", folder / f"plain-{number}"])
+            peers = {"the authors' method": timed([*plain, "--out", folder / f"plain-{number}"])}
+            if number == 0 and peer_lmms_eval.PYTHON:
+                peers["lmms-eval"] = peer_lmms_eval.time_mmsi(
+                    folder / benchmark, url, folder / "peer"
+                )
             for state in ("empty", "full"):
                 run = [*CROSSLENS, "run", *flags, "--model", "openai/m"]
                 cache = {"CROSSLENS_CACHE": folder / f"cache-{number}"}
                 ours = timed([*run, "--out", folder / f"run-{number}-{state}"], cache)
-                times = theirs.wall_seconds, ours.wall_seconds
-                row = speedup(f"{title}, {state} cache", "the authors' method", *times, "2x")
-                in_cpu = theirs.cpu_seconds / ours.cpu_seconds
-                rows.append(replace(row, result=f"{row.result} ({in_cpu:.1f}x in CPU time)"))
+                for peer, theirs in peers.items():
+                    times = theirs.wall_seconds, ours.wall_seconds
+                    row = speedup(f"{title}, {state} cache", peer, *times, "2x")
+                    in_cpu = theirs.cpu_seconds / ours.cpu_seconds
+                    rows.append(replace(row, result=f"{row.result} ({in_cpu:.1f}x in CPU time)"))
     return rows
 
 
