@@ -153,6 +153,7 @@ def _latex(table: Table, name: str) -> str:
         r"\centering",
         rf"\caption{{{escaped(' '.join([f'{table.title}.', *table.notes]))}}}",
         rf"\label{{tab:{name}}}",
+        r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * table.left}{'c' * (len(table.header) - table.left)}}}",
         r"\toprule",
@@ -160,7 +161,7 @@ def _latex(table: Table, name: str) -> str:
         r"\midrule",
         *(" & ".join(map(shown, row)) + r" \\" for row in table.rows),
         r"\bottomrule",
-        r"\end{tabular}}",
+        r"\end{tabular}}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
