@@ -111,6 +111,14 @@ def test_an_event_table_may_name_its_columns_otherwise(tmp_path):
         scene_of(log(tmp_path, "Where,who,action,start,end"))
 
 
+def test_a_camera_left_empty_by_merged_cells_is_not_taken_for_the_shared_clock(tmp_path):
+    manifest, table = log(tmp_path), tmp_path / "log.csv"
+    table.write_text(table.read_text().replace("door,the cook,does 2", ",the cook,does 2"))
+    with pytest.raises(InputError, match=r"row 3, field 'camera'.*Merged cells"):
+        scene_of(manifest)
+    assert scene_of(log(tmp_path, camera="")).events[0].start == 4
+
+
 def test_a_folder_of_images_keeps_its_rate_and_the_benchmark_moves_with_it(tmp_path):
     manifest = log(tmp_path / "here")
     manifest.write_text(manifest.read_text().rpartition("[[cameras]]")[0])

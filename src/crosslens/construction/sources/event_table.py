@@ -36,14 +36,23 @@ def read_events(
     phrases, is_alone = Phrases(), len(manifest.cameras) == 1
     ends = [each.offset + durations.get(each.name, math.inf) for each in manifest.cameras]
 
+    rows = read_rows(path, _OPTIONAL, _REQUIRED, _SYNONYMS)
+    names_cameras = any(str(row.get("camera") or "").strip() for row in rows)
+
     def build(row: Row) -> Event:
         camera = _camera(row, cameras) or (manifest.cameras[0] if is_alone else None)
+        if names_cameras and camera is None:
+            raise row.error(
+                "camera", "Name one in every row or in none. Merged cells are saved as empty ones."
+            )
         start, end = (row.seconds(field) for field in ("start", "end"))
         if not -MOST_SECONDS / 2 <= start <= end <= MOST_SECONDS / 2 or (camera and start < 0):
             raise row.error("end", f"An event cannot run from {start:g} to {end:g} s of a video.")
         if start > (last := durations.get(camera.name, math.inf) if camera else max(ends)):
+            footage = camera.name if camera else "the footage"
             raise row.error(
-                "start", f"{camera.name if camera else 'The footage'} ends at {last:g} s."
+                "start",
+                f"It is {start:g} s, but {footage} ends at {last:g} s. Give seconds or m:ss.",
             )
         actor = _actor(row, camera, manifest, entities)
         who = _clause(" ".join(str(row.get("who") or "").split()))
@@ -64,7 +73,7 @@ def read_events(
             cameras=[camera.name] if camera else [],
         )
 
-    return each_row(read_rows(path, _OPTIONAL, _REQUIRED, _SYNONYMS), build)
+    return each_row(rows, build)
 
 
 def _by_any_name(cameras: Sequence[CameraEntry]) -> dict[str, CameraEntry]:
