@@ -119,6 +119,14 @@ def test_a_camera_left_empty_by_merged_cells_is_not_taken_for_the_shared_clock(t
     assert scene_of(log(tmp_path, camera="")).events[0].start == 4
 
 
+@pytest.mark.parametrize("typed", ["The Café cook", "the cafe\u0301 cook", "the café cook."])
+def test_a_person_typed_another_way_is_the_same_person(tmp_path, typed):
+    manifest, table = log(tmp_path), tmp_path / "log.csv"
+    text = table.read_text().replace("the cook,does 2", f"{typed},does 2")
+    table.write_text(text.replace("the cook", "the café cook"), encoding="utf-8")
+    assert {event.subject for event in scene_of(manifest).events} == {"the café cook"}
+
+
 def test_a_folder_of_images_keeps_its_rate_and_the_benchmark_moves_with_it(tmp_path):
     manifest = log(tmp_path / "here")
     manifest.write_text(manifest.read_text().rpartition("[[cameras]]")[0])

@@ -11,7 +11,7 @@ from crosslens.construction.sources.manifest import CameraEntry, Manifest, camer
 from crosslens.construction.sources.steps import Phrases
 from crosslens.core.errors import unknown
 from crosslens.core.files import TIME_SYNONYMS, Row, each_row, read_rows
-from crosslens.core.values import id_text
+from crosslens.core.values import id_text, plain_words
 
 _REQUIRED = ("action", "start", "end")
 _OPTIONAL = ("camera", "actor", "who")
@@ -33,6 +33,7 @@ def read_events(
 ) -> list[Event]:
     """The table's events. Its `who` becomes the label of a tracked actor."""
     cameras = _by_any_name(manifest.cameras)
+    spellings: dict[str, str] = {}  # "the Guard" must not become a second person
     phrases, is_alone = Phrases(), len(manifest.cameras) == 1
     ends = [each.offset + durations.get(each.name, math.inf) for each in manifest.cameras]
 
@@ -60,6 +61,7 @@ def read_events(
             raise row.error("who", "It tells how someone looks. Put ids in a column named actor.")
         if who and not who.startswith(("a ", "an ", "the ", "some")) and who[0].islower():
             who = indefinite(who)
+        who = spellings.setdefault(plain_words(who), who.rstrip("."))
         if (entity := entities.get(actor)) and who.startswith("the "):
             entity.label = entity.label or who
         offset = camera.offset if camera else 0
