@@ -81,6 +81,19 @@ def test_a_faulty_question_is_refused(run, monkeypatch, slip, message):
         run()
 
 
+@pytest.mark.parametrize(
+    ("prompt", "message"),
+    [
+        (lambda self, question, footage, wording: question.text, "must return a Prompt"),
+        (lambda self, question, footage, wording: wording.fill("ask"), "prompt template 'ask'"),
+    ],
+)
+def test_a_faulty_prompt_is_named(run, monkeypatch, prompt, message):
+    monkeypatch.setattr(Quiz, "prompt", prompt)
+    with pytest.raises(crosslens.InputError, match=message):
+        run()
+
+
 def test_words_that_changed_in_code_do_not_resume_a_run(run, monkeypatch):
     assert run().scores == run().scores
     monkeypatch.setattr(Quiz, "words", "Pick another.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from string import Formatter
 
-from crosslens.core.errors import InputError, listed
+from crosslens.core.errors import InputError, listed, unknown
 from crosslens.core.prompt import Part
 
 
@@ -21,6 +21,8 @@ class Wording:
         return Wording({**self.templates, **templates}, source)
 
     def fill(self, name: str, /, **values: str | Sequence[Part]) -> tuple[Part, ...]:
+        if name not in self.templates:
+            raise unknown("prompt template", name, self.templates)
         parts: list[Part] = []
         for literal, placeholder in _pieces(name, self.templates[name]):
             parts.append(literal)

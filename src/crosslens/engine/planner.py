@@ -47,6 +47,8 @@ class Planner:
             raise QuestionError(question.fault)
         job, footage = self._job, self._footage(question)
         prompt = job.benchmark.prompt(question, footage, job.wording)
+        if not isinstance(prompt, Prompt):
+            raise InputError(f"{job.benchmark.card.title}'s `prompt` must return a Prompt.")
         due = len(footage.grids) or sum(len(clip.frames) for clip in footage.clips)
         if len(prompt.pictures) < due:
             raise InputError(
