@@ -25,7 +25,7 @@ def test_a_run_gives_its_scores_prompts_and_report(stored, tmp_path):
     summary = crosslens.score(stored / "run")
 
     assert summary.complete and summary.counts == before["counts"]
-    # By hand: 1 + 0 + 1 + 0.5 + 1 + 1 + 1 + 0, in the order of the questions.
+    # 1 + 0 + 1 + 0.5 + 1 + 1 + 1 + 0, in the order of the questions.
     assert summary.scores["overall"].value == pytest.approx(5.5 / 8)
     assert {name: score.value for name, score in summary.scores.items()} == pytest.approx(
         {name: score["value"] for name, score in before["scores"].items()}

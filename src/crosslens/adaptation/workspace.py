@@ -150,7 +150,7 @@ class Workspace:
         """After a mistyped model name, say, there is nothing yet to mix with."""
         tries = (RunFolder(path) for path in self.tries.glob("*"))
         has_weights = any(self.checkpoints.glob("*")) or any(self.path.glob("*.safetensors"))
-        return has_weights or any(run.replies() for run in tries)
+        return has_weights or any(run.has_replies() for run in tries)
 
 
 def by_domain(before: Run, after: Run) -> list[Difference]:

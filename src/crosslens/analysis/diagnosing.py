@@ -159,7 +159,7 @@ def _refuse_other_results(home: Path, job: Job) -> None:
     if RunFolder(home).exists():
         raise InputError(f"{home} holds a run. {remedy}")
     plain = RunFolder(home / "plain")
-    if plain.replies() and plain.manifest().protocol.data != job.protocol.data:
+    if plain.has_replies() and plain.manifest().protocol.data != job.protocol.data:
         raise InputError(f"{home} holds a diagnosis of another sample. {remedy}")
 
 

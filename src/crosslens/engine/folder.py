@@ -83,6 +83,9 @@ class RunFolder:
         attempts = self.latest_attempts().values()
         return {attempt.id: attempt.reply for attempt in attempts if attempt.reply is not None}
 
+    def has_replies(self) -> bool:
+        return any(attempt.reply for attempt in self.attempts)
+
     def usage(self, ids: Collection[str] | None = None) -> list[Usage]:
         """All that has been paid for, or for some of the questions, judges included."""
         paid = [(attempt.id, attempt.reply.usage) for attempt in self.attempts if attempt.reply]
@@ -118,7 +121,7 @@ class RunFolder:
 
     def refuse_another(self, job: Job, model: str, remedy: str) -> None:
         """What `writing` would refuse, told without changing anything."""
-        if self.replies():
+        if self.has_replies():
             self._refuse_another(self.manifest(), self._manifest_of(job, model), job, remedy)
 
     @contextmanager
@@ -189,7 +192,7 @@ class RunFolder:
         if self.exists():
             stored = self.manifest()
             # A run with no reply yet, say after a mistyped model name, has nothing to mix with.
-            if in_use or any(attempt.reply for attempt in self.attempts):
+            if in_use or self.has_replies():
                 self._refuse_another(stored, wanted, job, "Choose another --out")
                 # Going on without the folder or the flag that told of them changes neither.
                 wanted = replace(

@@ -20,6 +20,7 @@ from crosslens.media.store import FrameStore
 
 _MOST_LISTED = 200
 _MOST_OPENED = 8
+_PROMPTS_READ = 200
 
 
 def missing_media(job: Job, questions: Sequence[Question]) -> list[str]:
@@ -59,7 +60,7 @@ def refuse_changed_prompts(job: Job, folder: RunFolder, answered: Collection[str
     if job.protocol.scorer:  # choosing frames may load a model
         return
     questions = {question.id: question for question in job.questions}
-    stored = (shown for shown in islice(folder.prompts, _MOST_LISTED) if shown.id in answered)
+    stored = (shown for shown in islice(folder.prompts, _PROMPTS_READ) if shown.id in answered)
     with FrameStore() as store:
         planner = Planner(job, store)
         for old in {questions[shown.id].task: shown for shown in stored}.values():

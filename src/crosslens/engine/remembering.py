@@ -69,9 +69,10 @@ class RememberingModel:
             for stored in list(Journal(folder.path / REQUESTS, Remembered)):
                 self._remember(stored.request, _free(stored.reply))
             return
-        if (model := folder.manifest().model) != self._spec:
+        manifest = folder.manifest()
+        if (model := manifest.model) != self._spec:
             raise InputError(f"--reuse {run} is a run of {model}, not of {self._spec}.")
-        if weights_digest(model) not in ("", folder.manifest().weights):
+        if weights_digest(model) not in ("", manifest.weights):
             raise InputError(f"The weights of {model} have changed since --reuse {run} was made.")
         ids, earlier = {question.id for question in job.questions}, folder.job()
         replies = folder.replies()

@@ -57,7 +57,7 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
         except StopError as error:
             stopped[name] = str(error)
             notify(f"{name} stopped: {error}")
-            if isinstance(error, RunStopped) and folder.replies():
+            if isinstance(error, RunStopped) and folder.has_replies():
                 summaries[name] = error.summary
     finished = [runs[name].path for name in summaries]
     index = report(finished, out=home / "report").index if finished else None
@@ -81,10 +81,11 @@ def _prepared(pairing: Pairing, folder: RunFolder) -> tuple[Job, RunOptions]:
         urls = as_names(options.get("base_url"))
         judges_named(job, options, budget_of(options), pairing.model, urls)
         folder.refuse_another(job, pairing.model, "Rename its table to start a new run")
-        refuse_changed_media(job.questions, folder.latest_attempts())
+        attempts = folder.latest_attempts()
+        refuse_changed_media(job.questions, attempts)
         if not options.get("allow_missing"):
-            replies = folder.replies()
-            refuse_missing_media(job, [q for q in job.questions if q.id not in replies])
+            answered = {id for id, attempt in attempts.items() if attempt.reply}
+            refuse_missing_media(job, [q for q in job.questions if q.id not in answered])
     except InputError as error:
         raise InputError(f"{pairing.name}: {error}") from error
     return job, options
