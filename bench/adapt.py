@@ -10,7 +10,7 @@ from pathlib import Path
 import crosslens
 from bench.common import Row, main
 from crosslens.adaptation.workspace import Adapted
-from crosslens.models.vision_cache import sharing_features
+from crosslens.models.local.vision_cache import sharing_features
 
 MODEL = "hf/HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 # Both are answered from one frame, which is what two CPU cores can afford.

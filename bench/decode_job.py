@@ -63,7 +63,7 @@ def plain(path, count):
     import av
 
     from crosslens.core import Render
-    from crosslens.media.pixels import frame_jpeg
+    from crosslens.media._decode.pixels import frame_jpeg
 
     with av.open(path) as container:
         stream = container.streams.video[0]
@@ -80,10 +80,10 @@ def plain(path, count):
 
 def floor(path, count):
     """The CPU time spent inside the decoder on the packets that crosslens feeds it."""
-    from crosslens.media.decoding import sparse
-    from crosslens.media.index import Gop
-    from crosslens.media.indexing import build_index
-    from crosslens.media.source import Source
+    from crosslens.media._decode.decoder import sparse
+    from crosslens.media._decode.index import Gop
+    from crosslens.media._decode.indexer import build_index
+    from crosslens.media._decode.source import Source
 
     spent = 0.0
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import av
 from av.video.reformatter import VideoReformatter
 
-from crosslens.core.disk import replacing
+from crosslens.core.disk import write_atomically
 
 _OPENCV = Path("/usr/share/doc/opencv-doc")
 CLIPS = (
@@ -60,7 +60,7 @@ def images(work: Path, size: str = "720p", count: int = 100, clip: int = 0) -> P
     folder = work / "footage" / f"{clip}-{size}-{count}-images"
     if not (folder / f"{count - 1:05}.jpg").exists():
         for number, frame in enumerate(islice(_frames(clip % len(CLIPS), size), count)):
-            with replacing(folder / f"{number:05}.jpg") as file:
+            with write_atomically(folder / f"{number:05}.jpg") as file:
                 frame.to_image().save(file, "JPEG", quality=90)
     return folder
 
@@ -84,7 +84,7 @@ def _encoded(work: Path, size: str, codec: str, clip: int) -> Path:
         return path
     seconds = {"4K": 5, "1080p": 10}.get(size, 20)
     name, options = _ENCODERS[codec]
-    with replacing(path) as file, av.open(file, "w", "mp4") as container:
+    with write_atomically(path) as file, av.open(file, "w", "mp4") as container:
         stream = container.add_stream(name, FPS, options)
         stream.width, stream.height = SIZES[size]
         stream.codec_context.gop_size = KEYFRAME_SECONDS * FPS
@@ -98,7 +98,11 @@ def _encoded(work: Path, size: str, codec: str, clip: int) -> Path:
 
 def _repeat(source: Path, path: Path, frames: int) -> None:
     kind = _FORMATS.get(path.suffix[1:], path.suffix[1:])
-    with replacing(path) as file, av.open(file, "w", kind) as output, av.open(source) as original:
+    with (
+        write_atomically(path) as file,
+        av.open(file, "w", kind) as output,
+        av.open(source) as original,
+    ):
         template = original.streams.video[0]
         stream = output.add_stream_from_template(template, opaque=True)
         stream.time_base = Fraction(1, FPS)

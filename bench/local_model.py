@@ -43,7 +43,7 @@ def ours(questions: list[list[str]]) -> list[str]:
     from contextlib import closing
 
     from crosslens.core import Generation, Image, Request
-    from crosslens.models import open_model
+    from crosslens.models._transport.client import open_model
 
     def ask(question: list[str]) -> str:
         *frames, text = question

@@ -7,34 +7,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from crosslens.adaptation.prompting import adapt_prompt as adapt_prompt
+    from crosslens.adaptation.contexts import adapt_prompt as adapt_prompt
+    from crosslens.adaptation.finetune import adapt_grpo as adapt_grpo
+    from crosslens.adaptation.finetune import adapt_sft as adapt_sft
     from crosslens.adaptation.sharegpt import adapt_export as adapt_export
-    from crosslens.adaptation.tuning import adapt_grpo as adapt_grpo
-    from crosslens.adaptation.tuning import adapt_sft as adapt_sft
-    from crosslens.analysis.auditing import audit as audit
-    from crosslens.analysis.comparing import compare as compare
-    from crosslens.analysis.diagnosing import diagnose as diagnose
-    from crosslens.analysis.labelling import errors as errors
+    from crosslens.analysis.audits import audit as audit
+    from crosslens.analysis.comparison import compare as compare
+    from crosslens.analysis.diagnosis import diagnose as diagnose
+    from crosslens.analysis.error_labels import errors as errors
     from crosslens.construction import generate as generate
     from crosslens.construction import verify as verify
     from crosslens.core import CrosslensError as CrosslensError
     from crosslens.core import InputError as InputError
-    from crosslens.engine.exchange import export as export
-    from crosslens.engine.exchange import import_replies as import_replies
-    from crosslens.engine.fetching import fetch as fetch
-    from crosslens.engine.listing import list_benchmarks as list_benchmarks
-    from crosslens.engine.results import read_run as read_run
-    from crosslens.engine.running import RunStopped as RunStopped
-    from crosslens.engine.running import run as run
-    from crosslens.engine.running import score as score
-    from crosslens.engine.summary import Summary as Summary
+    from crosslens.datasets import fetch as fetch
+    from crosslens.datasets import list_benchmarks as list_benchmarks
+    from crosslens.engine import RunStopped as RunStopped
+    from crosslens.engine import export as export
+    from crosslens.engine import import_replies as import_replies
+    from crosslens.engine import run as run
+    from crosslens.engine import score as score
     from crosslens.reporting.leaderboard import leaderboard_add as leaderboard_add
     from crosslens.reporting.leaderboard import leaderboard_build as leaderboard_build
     from crosslens.reporting.leaderboard import leaderboard_check as leaderboard_check
     from crosslens.reporting.report import report as report
     from crosslens.reporting.review import review as review
+    from crosslens.runs import Summary as Summary
+    from crosslens.runs import read_run as read_run
     from crosslens.scoring.readers import read_answer as read_answer
-    from crosslens.workflows.checking import check as check
+    from crosslens.workflows.checks import check as check
     from crosslens.workflows.demo import demo as demo
     from crosslens.workflows.suites import check_suite as check_suite
     from crosslens.workflows.suites import suite as suite
@@ -42,33 +42,33 @@ if TYPE_CHECKING:
 _HOMES = {
     "CrosslensError": "core",
     "InputError": "core",
-    "RunStopped": "engine.running",
-    "Summary": "engine.summary",
+    "RunStopped": "engine",
+    "Summary": "runs",
     "adapt_export": "adaptation.sharegpt",
-    "adapt_grpo": "adaptation.tuning",
-    "adapt_prompt": "adaptation.prompting",
-    "adapt_sft": "adaptation.tuning",
-    "audit": "analysis.auditing",
-    "check": "workflows.checking",
+    "adapt_grpo": "adaptation.finetune",
+    "adapt_prompt": "adaptation.contexts",
+    "adapt_sft": "adaptation.finetune",
+    "audit": "analysis.audits",
+    "check": "workflows.checks",
     "check_suite": "workflows.suites",
-    "compare": "analysis.comparing",
+    "compare": "analysis.comparison",
     "demo": "workflows.demo",
-    "diagnose": "analysis.diagnosing",
-    "errors": "analysis.labelling",
-    "export": "engine.exchange",
-    "fetch": "engine.fetching",
+    "diagnose": "analysis.diagnosis",
+    "errors": "analysis.error_labels",
+    "export": "engine",
+    "fetch": "datasets",
     "generate": "construction",
-    "import_replies": "engine.exchange",
-    "list_benchmarks": "engine.listing",
+    "import_replies": "engine",
+    "list_benchmarks": "datasets",
     "leaderboard_add": "reporting.leaderboard",
     "leaderboard_build": "reporting.leaderboard",
     "leaderboard_check": "reporting.leaderboard",
     "read_answer": "scoring.readers",
-    "read_run": "engine.results",
+    "read_run": "runs",
     "report": "reporting.report",
     "review": "reporting.review",
-    "run": "engine.running",
-    "score": "engine.running",
+    "run": "engine",
+    "score": "engine",
     "suite": "workflows.suites",
     "verify": "construction",
 }

@@ -10,7 +10,7 @@ import crosslens
 from crosslens.adaptation.rewards import credit, is_well_formed
 from crosslens.benchmarks import find_benchmark
 from crosslens.core import Credit, Question
-from crosslens.engine.job import load_job
+from crosslens.engine.jobs import load_job
 from tests.support import crossvid
 from tests.support.jobs import cli, read_rows, write_questions, write_rows
 from tests.support.server import Server

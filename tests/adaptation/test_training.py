@@ -15,16 +15,16 @@ from safetensors.torch import load_file
 
 import crosslens
 from crosslens import InputError
-from crosslens.adaptation import rewards, trainable, trainers, training
+from crosslens.adaptation import loop, rewards, trainable, trainers
 from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.recipe import Recipe
 from crosslens.adaptation.tensors import Tensors
 from crosslens.core import Generation
-from crosslens.engine.job import load_job
+from crosslens.engine.jobs import load_job
 from crosslens.media.store import FrameStore
-from crosslens.models.chat import model_inputs, reply_tokens
-from crosslens.models.checkpoint import load_processor, load_weights
-from crosslens.models.vision_cache import VisionCache, sharing_features
+from crosslens.models.local.chat import model_inputs, reply_tokens
+from crosslens.models.local.checkpoint import load_processor, load_weights
+from crosslens.models.local.vision_cache import VisionCache, sharing_features
 from tests.models import tiny
 from tests.support.jobs import read_rows, write_questions, write_rows
 
@@ -144,7 +144,7 @@ def test_sft_learns_resumes_and_marks_later_runs(data, base, tmp_path, monkeypat
     weights = load_file(whole.folder / "adapter_model.safetensors")
     assert all(".text_model." in name for name in weights)
 
-    on_save = training._Watcher.on_save
+    on_save = loop._Watcher.on_save
 
     def dying(self, args, state, *rest, **more):
         if state.global_step == 2:  # which leaves that checkpoint torn
@@ -153,7 +153,7 @@ def test_sft_learns_resumes_and_marks_later_runs(data, base, tmp_path, monkeypat
 
     out = tmp_path / "resumed"
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(training._Watcher, "on_save", dying)
+        patched.setattr(loop._Watcher, "on_save", dying)
         sft(data, base, out, steps=3, batch_size=6)
     (out / "checkpoints/checkpoint-2/optimizer.pt").write_bytes(b"")
     with pytest.raises(InputError, match="differs in: learning_rate"):

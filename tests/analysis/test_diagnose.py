@@ -7,9 +7,9 @@ import pytest
 
 import crosslens
 from crosslens import InputError
-from crosslens.analysis import diagnosing
-from crosslens.analysis.diagnosing import stratified
+from crosslens.analysis import diagnosis as diagnosing
 from crosslens.core import Question
+from crosslens.core.sample import draw_sample
 from tests.support.jobs import cli, read_rows, write_rows
 from tests.support.server import Server, error
 from tests.support.videos import read_frame, write_image
@@ -163,8 +163,8 @@ def test_the_sample_is_proportional_seeded_and_nested():
     pool = [Question(id=str(n), task=task, kind="open", text="") for n, task in enumerate(tasks)]
 
     def ids(questions, size, seed):
-        return {question.id for question in stratified(questions, size, seed)}
+        return {question.id for question in draw_sample(questions, size, seed)}
 
-    shares = Counter(question.task for question in stratified(pool, 101, 0))
+    shares = Counter(question.task for question in draw_sample(pool, 101, 0))
     assert shares == {"large": 70, "small": 30, "rare": 1}
     assert ids(pool, 50, 0) == ids(pool[::-1], 50, 0) < ids(pool, 100, 0) != ids(pool, 100, 1)

@@ -4,8 +4,8 @@ import pytest
 
 import crosslens
 from crosslens import InputError
+from crosslens.analysis.error_labels import read_error_labels
 from crosslens.analysis.kinds import read_kinds
-from crosslens.analysis.labelling import read_error_labels
 from tests.support.jobs import cli, id_in, looking, read_rows, write_questions, write_rows
 from tests.support.server import Server
 

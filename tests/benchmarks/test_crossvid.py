@@ -12,8 +12,8 @@ from crosslens.benchmarks.crossvid import CrossVid, frames
 from crosslens.benchmarks.crossvid.judge import read_verdict
 from crosslens.benchmarks.crossvid.layout import TASKS
 from crosslens.core import MAIN, Credit, Question, Span, Timeline, Video, View
-from crosslens.engine.job import load_job
-from crosslens.engine.results import read_run
+from crosslens.engine.jobs import load_job
+from crosslens.runs.results import read_run
 from crosslens.scoring.statistics import Observation, mean_value
 from tests.support.crossvid import (
     ROWS,

@@ -9,7 +9,7 @@ from PIL import Image
 import crosslens
 from crosslens import InputError
 from crosslens.benchmarks.crossview import CrossView, measures
-from crosslens.engine.job import load_job
+from crosslens.engine.jobs import load_job
 from tests.support.jobs import write_json
 from tests.support.server import Server, error
 from tests.support.videos import image_size, read_frame, read_grid, write_video

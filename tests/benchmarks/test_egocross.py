@@ -7,7 +7,7 @@ import pytest
 import crosslens
 from crosslens import InputError
 from crosslens.benchmarks.egocross import EgoCross
-from crosslens.engine.job import load_job
+from crosslens.engine.jobs import load_job
 from tests.support.image_lists import egocross_key, egocross_row, write_egocross
 from tests.support.jobs import write_json
 from tests.support.server import Server, error

@@ -10,7 +10,7 @@ from crosslens import InputError
 from crosslens.benchmarks.mmsi_video import MMSIVideo
 from crosslens.benchmarks.mmsi_video.questions import TYPES
 from crosslens.benchmarks.mmsi_video.results import authors_letter
-from crosslens.engine.job import load_job
+from crosslens.engine.jobs import load_job
 from tests.support.image_lists import mmsi_row, write_mmsi
 from tests.support.jobs import cli, write_json
 from tests.support.server import Server, error

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from crosslens.construction import generate, verify
-from crosslens.construction.authoring.rewording import check_meaning
-from crosslens.construction.encoding import write_video
+from crosslens.construction.authoring.paraphrases import check_meaning
+from crosslens.construction.encoder import write_video
 from crosslens.construction.excerpts import Footage
 from crosslens.construction.graph import read_graph
 from crosslens.construction.rows import family_rows

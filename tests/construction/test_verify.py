@@ -14,7 +14,7 @@ from crosslens.construction.graph import read_graph
 from crosslens.construction.rows import reworded, videos, visible
 from crosslens.construction.verification import check_row
 from crosslens.core import InputError
-from crosslens.core.files import parsed
+from crosslens.core.files import parse_as
 from tests.construction.samples import key_text, rows_of, write_rows
 
 
@@ -36,7 +36,7 @@ def rows(simulated):
 
 def retold(row, graph):
     """A row whose visible fields follow its edited claim, as a careful forger would leave it."""
-    claim = parsed(Claim, row["provenance"]["claim"], "claim")
+    claim = parse_as(Claim, row["provenance"]["claim"], "claim")
     key = ord(row["answer"]) - 65 if "options" in row else 0
     return row | visible(claim, key) | {"videos": videos(graph[row["group"]], claim)}
 

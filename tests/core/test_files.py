@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from crosslens.core import InputError, files
 from crosslens.core.errors import BadRows
-from crosslens.core.files import each_row, parsed, read_json, read_rows, write_csv
+from crosslens.core.files import each_row, parse_as, read_json, read_rows, write_csv
 from crosslens.core.values import parse_seconds, resolve_path
 
 COLUMNS = ["name", "start_time"]
@@ -93,9 +93,9 @@ def test_parsed_names_the_field():
     class Event(BaseModel):
         times: list[float]
 
-    assert parsed(Event, {"times": ["1.5"]}, "a.json").times == [1.5]
+    assert parse_as(Event, {"times": ["1.5"]}, "a.json").times == [1.5]
     with pytest.raises(InputError, match=r"a\.json, field 'times\[1\]'.*but it is 'x'"):
-        parsed(Event, {"times": [1, "x"]}, "a.json")
+        parse_as(Event, {"times": [1, "x"]}, "a.json")
 
 
 @pytest.mark.parametrize(

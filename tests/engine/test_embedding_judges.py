@@ -9,8 +9,8 @@ import pytest
 import crosslens
 from crosslens import InputError, RunStopped
 from crosslens.core import Usage
-from crosslens.models.embedders import unit_embedding
-from crosslens.models.embedding import embed_once, spelt_out
+from crosslens.models.embeddings.embedders import unit_embedding
+from crosslens.models.embeddings.texts import embed_once, expand_judges
 from tests.support.embeddings import (
     PREDICTIONS,
     embeddings,
@@ -177,7 +177,7 @@ def test_embeddings_count_towards_the_budget(score):
 
 
 def test_paper_is_the_five_presets_under_fixed_names():
-    assert spelt_out(["KaLM", "Paper", "ST/Org/Model/", "openai/GPT"]) == [
+    assert expand_judges(["KaLM", "Paper", "ST/Org/Model/", "openai/GPT"]) == [
         "kalm", "gte-qwen2-7b", "nemo", "nv-embed", "qwen3-8b", "st/Org/Model", "openai/GPT",
     ]  # fmt: skip
 

@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 import crosslens
-from crosslens.engine.folder import RunFolder
+from crosslens.runs.folder import RunFolder
 from tests.support.jobs import COMMAND, cli, id_in, looking, read_rows, write_questions, write_rows
 from tests.support.server import DROP, MALFORMED, SILENCE, Response, Server, error
 

@@ -1,7 +1,7 @@
 import pytest
 
 import crosslens
-from crosslens.cli.listing import command
+from crosslens.cli.catalogue import command
 
 
 def test_every_published_benchmark_names_its_licence_citation_and_source():

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from crosslens.core import InputError, Question, Video, View
-from crosslens.core.linking import linked
-from crosslens.engine.order import parse_shard, stretches
+from crosslens.core.links import link_questions
+from crosslens.engine.shards import parse_shard, split_evenly
 
 
 def random_questions(seed, count, videos):
@@ -26,7 +26,7 @@ def test_shards_hold_every_question_once_and_are_balanced(seed):
     questions = random_questions(seed, rng.randrange(1, 300), rng.randrange(1, 600))
     count = rng.randrange(1, 12)
 
-    shards = stretches(questions, count)
+    shards = split_evenly(questions, count)
 
     assert sorted(q.id for shard in shards for q in shard) == sorted(q.id for q in questions)
     assert max(map(len, shards)) <= 2 * len(questions) / count + 1
@@ -36,7 +36,7 @@ def test_shards_hold_every_question_once_and_are_balanced(seed):
 def test_linked_sets_share_no_video(seed):
     sets = [
         {view.video for question in together for view in question.views}
-        for together in linked(random_questions(seed, 100, 200))
+        for together in link_questions(random_questions(seed, 100, 200))
     ]
     assert len(sets) > 1 and sum(map(len, sets)) == len(set().union(*sets))
 

@@ -12,9 +12,9 @@ import pytest
 
 from crosslens.core import InputError, Render, StopError, Video
 from crosslens.core.disk import cache_folder
+from crosslens.core.memo import Memo
 from crosslens.media import cache
 from crosslens.media.cache import Cache, cache_limit_bytes
-from crosslens.media.memo import Memo
 from crosslens.media.store import FrameStore
 from tests.support.videos import read_frame, read_number, write_video
 
@@ -154,7 +154,7 @@ def test_an_unwritable_cache_stops_the_run_and_blames_no_video(new_store, tmp_pa
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(cache, "replacing", lambda path: nullcontext(FullDisk()))
+        patch.setattr(cache, "write_atomically", lambda path: nullcontext(FullDisk()))
         with pytest.raises(StopError, match=r"No space left.*CROSSLENS_CACHE"):
             store.jpegs(path, range(30))
     assert numbers(store, path, [5]) == [5]

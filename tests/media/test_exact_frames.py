@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from crosslens.core import MediaError, Render, Video
-from crosslens.media.index import Index
-from crosslens.media.pixels import frame_jpeg
+from crosslens.media._decode.index import Index
+from crosslens.media._decode.pixels import frame_jpeg
 from tests.support.videos import image_size, numbered, read_number, remux, write_video
 
 FRAMES = 50
@@ -223,7 +223,7 @@ def test_frames_are_turned_upright(store, tmp_path, rotation, mirrored):
 
 
 def test_a_long_video_is_split_among_workers(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("crosslens.media.index._LEAST_PIXELS", 0)
+    monkeypatch.setattr("crosslens.media._decode.index._LEAST_PIXELS", 0)
     path = write_video(tmp_path / "a.mkv", 400, **x264("open-gop=1"))
     wanted = range(0, 400, 3)
     store.prepare(Video(str(path)), wanted, Render())

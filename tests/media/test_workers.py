@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from crosslens.core import MediaError, Render, StopError, Video
-from crosslens.media import pool
+from crosslens.media._decode import pool
 from tests.support.videos import read_number, write_images, write_video
 
 # No main guard, as in a quick script.

@@ -1,6 +1,8 @@
 import pytest
 
-from crosslens.models import open_model, reliable, replicas
+from crosslens.models._transport import client as reliable
+from crosslens.models._transport import replicas
+from crosslens.models._transport.client import open_model
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,10 @@ import pytest
 
 from crosslens.core import InputError, QuestionError, StopError, Usage
 from crosslens.core.threads import concurrently
-from crosslens.models import Budget, estimate_input_tokens, limits_of, price_of
+from crosslens.models.budget import Budget
+from crosslens.models.limits import limits_of
+from crosslens.models.prices import price_of
+from crosslens.models.tokens import estimate_input_tokens
 from tests.models.asking import ask_all, question
 from tests.support.server import Server, completion, error
 

@@ -10,10 +10,10 @@ import pytest
 
 import crosslens
 from crosslens import InputError
-from crosslens.engine.judging import embed_ahead
-from crosslens.models import embedders
-from crosslens.models.embedding import Access, open_embedder
-from crosslens.models.embedding_presets import PRESETS, Recipe
+from crosslens.engine.judges import embed_ahead
+from crosslens.models.embeddings import embedders
+from crosslens.models.embeddings.presets import PRESETS, EmbedderConfig
+from crosslens.models.embeddings.texts import Access, open_embedder
 from tests.support.embeddings import PREDICTIONS, write_references
 from tests.support.jobs import write_json
 
@@ -181,7 +181,7 @@ def test_a_models_own_code_runs_only_for_a_preset_that_needs_it(tiny, tmp_path, 
         open_embedder(f"st/{folder}", Access()).about()
     assert not PRESETS["qwen3-8b"].remote_code
 
-    recipe = Recipe(str(folder), "float16", remote_code=True, max_tokens=4, call="own")
+    recipe = EmbedderConfig(str(folder), "float16", remote_code=True, max_tokens=4, call="own")
     monkeypatch.setitem(PRESETS, "nv-embed", recipe)
     embedder = open_embedder("nv-embed", Access())
     assert embedded(embedder, ["abc"])[0].vector == pytest.approx([0.6, 0, 0.8])

@@ -13,9 +13,11 @@ import transformers
 from PIL import Image as Pillow
 
 from crosslens.core import Connection, Generation, InputError, QuestionError, Request, StopError
-from crosslens.models import hf, open_model, vision_cache
-from crosslens.models.chat import model_inputs
-from crosslens.models.checkpoint import load_processor, load_weights
+from crosslens.models._transport.client import open_model
+from crosslens.models.local import model as hf
+from crosslens.models.local import vision_cache
+from crosslens.models.local.chat import model_inputs
+from crosslens.models.local.checkpoint import load_processor, load_weights
 from tests.models import tiny
 from tests.models.asking import ask_all, image, numbers, question, wait_until
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from crosslens.core import Generation, Image, InputError, Reply, Request, StopError, Usage
-from crosslens.models import open_model
+from crosslens.models._transport.client import open_model
 from tests.models.asking import image, question
 from tests.support.server import Response, Server, completion, error
 

@@ -7,7 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crosslens.core import Connection, QuestionError, Reply, StopError
-from crosslens.models import AllTooLarge, limits_of, reliable, replicas
+from crosslens.models._transport import client as reliable
+from crosslens.models._transport import replicas
+from crosslens.models.failures import AllTooLarge
+from crosslens.models.limits import limits_of
 from tests.models.asking import ask_all, echo, numbers, question, wait_until
 from tests.support.server import DROP, MALFORMED, SILENCE, Response, Server, completion, error
 

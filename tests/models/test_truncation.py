@@ -4,7 +4,7 @@ import random
 import pytest
 
 from crosslens.core import QuestionError, Usage
-from crosslens.models.truncation import TruncationCheck
+from crosslens.models._transport.truncation import TruncationCheck
 from tests.models.asking import question
 from tests.support.server import Server, completion
 

@@ -8,7 +8,7 @@ import pytest
 
 import crosslens
 from crosslens import InputError, leaderboard_add, leaderboard_build, leaderboard_check
-from crosslens.models.embedding_presets import PRESETS
+from crosslens.models.embeddings.presets import PRESETS
 from crosslens.reporting.leaderboard.borda import borda_count
 from tests.support.boards import contents, edited
 from tests.support.embeddings import PREDICTIONS, REFERENCES, embeddings, write_references

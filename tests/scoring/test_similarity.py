@@ -5,10 +5,10 @@ import random
 import numpy as np
 import pytest
 
-from crosslens.core.model import Embedding
+from crosslens.core import Embedding
 from crosslens.scoring.judges import Pair
 from crosslens.scoring.sentences import split_sentences
-from crosslens.scoring.similarity import Comparison, Passage, similarity
+from crosslens.scoring.similarity import Passage, TextPair, similarity
 
 
 def at_angles(**degrees):
@@ -48,7 +48,7 @@ def test_swapping_the_texts_swaps_precision_and_recall():
 
 
 def test_whole_texts_keep_their_spaces():
-    assert Comparison.of(Pair(" One. Two. ", "Three. ")).texts == [
+    assert TextPair.of(Pair(" One. Two. ", "Three. ")).texts == [
         " One. Two. ", "One.", "Two.", "Three. ", "Three.",
     ]  # fmt: skip
 

@@ -7,10 +7,10 @@ from scipy import stats
 from crosslens.scoring.statistics import (
     Observation,
     clustered_mean,
+    compare_paired,
+    compare_unpaired,
     holm,
-    paired,
     score_interval,
-    unpaired,
 )
 
 TRIALS = 400
@@ -69,7 +69,7 @@ def test_a_mean_of_tasks_that_share_scenes_and_its_difference_are_covered():
             for side in (before, improved(random, clusters, before))
         )
         low, high = score_interval(clustered_mean(old))
-        gain = paired(old, new)
+        gain = compare_paired(old, new)
         return low <= 0.5 <= high, gain.low <= 0.25 * (0.8 - 0.5) <= gain.high
 
     assert all(0.925 <= covered <= 0.985 for covered in rate(trial))
@@ -80,8 +80,8 @@ def test_paired_and_unpaired_differences_are_covered():
         clusters, others = scenes(random, 40), scenes(random, 25)
         before = answers(random, clusters, 0.4)
         old = [observed(before, clusters)]
-        gain = paired(old, [observed(improved(random, clusters, before), clusters)])
-        shift = unpaired(old, [observed(answers(random, others, 0.7), others)])
+        gain = compare_paired(old, [observed(improved(random, clusters, before), clusters)])
+        shift = compare_unpaired(old, [observed(answers(random, others, 0.7), others)])
         assert all(
             (found.p < 0.05) == (not found.low <= 0 <= found.high) for found in (gain, shift)
         )
@@ -95,7 +95,7 @@ def test_p_values_are_uniform_between_equal_models():
         clusters, others = scenes(random, 40), scenes(random, 40)
         one, two = ([observed(answers(random, clusters, 0.6), clusters)] for _ in range(2))
         elsewhere = [observed(answers(random, others, 0.6), others)]
-        p_values = np.array([paired(one, two).p, unpaired(one, elsewhere).p])
+        p_values = np.array([compare_paired(one, two).p, compare_unpaired(one, elsewhere).p])
         return [p_values < level for level in (0.05, 0.2, 0.5)]
 
     at_5, at_20, at_50 = rate(trial)
@@ -108,7 +108,7 @@ def flipped(gained, lost, size=1, among=100):
     """The difference when so many scenes of `size` questions change as a whole."""
     change = np.repeat([1] * gained + [-1] * lost + [0] * (among - gained - lost), size)
     clusters = np.arange(len(change)) // size
-    return paired([observed(change < 0, clusters)], [observed(change > 0, clusters)])
+    return compare_paired([observed(change < 0, clusters)], [observed(change > 0, clusters)])
 
 
 @pytest.mark.parametrize("changed", range(13))
@@ -133,9 +133,11 @@ def test_graded_scores_agree_with_the_t_tests():
     before = random.uniform(0.4, 0.6, 200)
     after = before + random.normal(0.004, 0.03, 200)
     sides = [observed(before)], [observed(after)]
-    assert paired(*sides).p == pytest.approx(stats.ttest_rel(before, after).pvalue, rel=0.05)
+    assert compare_paired(*sides).p == pytest.approx(
+        stats.ttest_rel(before, after).pvalue, rel=0.05
+    )
     welch = stats.ttest_ind(before, after, equal_var=False)
-    assert unpaired(*sides).p == pytest.approx(welch.pvalue, rel=0.01)
+    assert compare_unpaired(*sides).p == pytest.approx(welch.pvalue, rel=0.01)
 
 
 def test_holm_matches_the_worked_steps():

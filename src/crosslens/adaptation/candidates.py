@@ -7,12 +7,12 @@ from pathlib import Path
 
 from crosslens.benchmarks import Result
 from crosslens.core import Generation, InputError, Model, Question, Request, Wording, digest
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.core.files import read_templates, read_text
+from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike, user_path
-from crosslens.engine.job import Job, user_templates
-from crosslens.engine.journal import Journal
-from crosslens.engine.records import Attempt
+from crosslens.engine import user_templates
+from crosslens.runs import Attempt, Job
 from crosslens.scoring.judges import fenced
 from crosslens.scoring.readers import visible_text
 
@@ -42,8 +42,8 @@ def from_file(path: PathLike, scopes: Sequence[str]) -> Candidate:
         names = {scope: f"context.{scope.casefold()}" for scope in ("all", *scopes)}
         if others := given.templates.keys() - names.values():
             raise InputError(
-                f"{file} holds {listed(sorted(others))}, but only {listed(names.values())} can be "
-                "tried. Change --by, or give other templates with --prompts."
+                f"{file} holds {join_names(sorted(others))}, but only {join_names(names.values())} "
+                "can be tried. Change --by, or give other templates with --prompts."
             )
 
         def text(scope: str) -> str:

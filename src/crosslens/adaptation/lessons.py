@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from crosslens.core import InputError, Prompt, Question, QuestionError, Request
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.core.progress import notify, progress
-from crosslens.engine.job import Job
-from crosslens.engine.planner import Planner
+from crosslens.engine import Planner
 from crosslens.media.store import FrameStore
+from crosslens.runs import Job
 
 
 class Lessons:
@@ -31,7 +31,9 @@ class Lessons:
                     problems.append(f"{question.id} ({error})")
                 advance(failed=question.id not in self._planned)
         if problems:
-            cause = f"{len(problems):,} training questions cannot be shown: {listed(problems, 3)}."
+            cause = (
+                f"{len(problems):,} training questions cannot be shown: {join_names(problems, 3)}."
+            )
             if not (allow_missing and self._planned):
                 raise InputError(f"{cause} Fix them, or pass --allow-missing to leave them out.")
             notify(cause)

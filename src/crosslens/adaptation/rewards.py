@@ -3,7 +3,7 @@
 import re
 
 from crosslens.core import MAIN, Question
-from crosslens.engine.job import Job
+from crosslens.runs import Job
 
 WEIGHTS = {"credit": 1.0, "format": 0.1}
 

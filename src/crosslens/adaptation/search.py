@@ -10,7 +10,7 @@ from crosslens.adaptation.candidates import Candidate
 from crosslens.benchmarks import Result
 from crosslens.core import Question, StopError
 from crosslens.core.progress import notify
-from crosslens.engine.job import Job
+from crosslens.runs import Job
 
 Item = TypeVar("Item")
 

@@ -10,10 +10,10 @@ import orjson
 from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.splits import load_split
 from crosslens.core import Image, InputError
-from crosslens.core.disk import replacing, write_json, write_whole
+from crosslens.core.disk import write_atomically, write_json, write_whole
 from crosslens.core.options import PathLike, ProtocolOptions, given, user_path
-from crosslens.engine.exposure import RECORD_FILE, record_text
 from crosslens.media.store import FrameStore
+from crosslens.runs import RECORD_FILE, record_text
 
 _MEDIA_TAGS = ("<image>", "<video>", "<audio>")
 _DATASET = {
@@ -82,7 +82,7 @@ def adapt_export(
 
     with FrameStore() as store:
         lessons = Lessons(job, store)
-        with replacing(folder / "train.json") as file:
+        with write_atomically(folder / "train.json") as file:
             for position, id in enumerate(lessons.ids):
                 file.write((b",\n" if position else b"[\n") + orjson.dumps(row(id)))
             file.write(b"\n]\n")

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from crosslens.core import InputError, Question, digest, linking
-from crosslens.core.errors import listed, unknown
+from crosslens.core import InputError, Question, digest
+from crosslens.core.errors import join_names, unknown
+from crosslens.core.links import link_questions
 from crosslens.core.options import PathLike, ProtocolOptions
 from crosslens.core.progress import notify
-from crosslens.engine.exposure import Marker
-from crosslens.engine.job import Job, load_job, protocol_for
+from crosslens.engine import load_job, protocol_for
+from crosslens.runs import Job, Marker
 
 TEST_SHARE = 0.3
 
@@ -113,7 +114,7 @@ def linked_sets(questions: Sequence[Question], marker: Marker) -> list[Linked]:
         paths = (path for view in question.views for path in view.video.images or [view.video.path])
         return {f"group {question.cluster}", *paths, *marker.footage(question)}
 
-    return [sorted(found, key=lambda q: q.id) for found in linking.linked(questions, ties)]
+    return [sorted(found, key=lambda q: q.id) for found in link_questions(questions, ties)]
 
 
 def _plain_job(benchmark: str, data: PathLike, options: ProtocolOptions) -> Job:
@@ -161,8 +162,9 @@ def _named(sets: Sequence[Linked]) -> tuple[list[Question], list[Question]]:
     if leaks:
         raise InputError(
             f"The named splits share videos or groups, directly or through other questions: "
-            f"{listed(leaks, 3)}. A gain could then be memory of the footage. Give such questions "
-            "one split, or pass --test-share 0.3 to ignore the names and split by footage."
+            f"{join_names(leaks, 3)}. A gain could then be memory of the footage. Give such "
+            "questions one split, or pass --test-share 0.3 to ignore the names and split by "
+            "footage."
         )
     return (sides["validation"], sides["test"]) if sides["test"] else ([], sides["validation"])
 

@@ -8,11 +8,11 @@ import torch
 
 from crosslens.adaptation.lessons import Lessons
 from crosslens.core import Image, InputError
-from crosslens.models.batching import joined, placed
-from crosslens.models.chat import model_inputs, reply_tokens
-from crosslens.models.checkpoint import end_tokens, tokenizer_of
 from crosslens.models.failures import SHRINK
-from crosslens.models.vision_cache import VisionCache
+from crosslens.models.local.batches import join_inputs, place_inputs
+from crosslens.models.local.chat import model_inputs, reply_tokens
+from crosslens.models.local.checkpoint import end_tokens, tokenizer_of
+from crosslens.models.local.vision_cache import VisionCache
 
 IGNORED = -100
 
@@ -81,7 +81,7 @@ class Tensors:
         batch: dict[str, Any] = {}
         for name in {name for example in examples for name in example.inputs}:
             having = [{name: e.inputs[name]} for e in examples if name in e.inputs]
-            batch |= placed(joined(having, pad), self._model)
+            batch |= place_inputs(join_inputs(having, pad), self._model)
         if self._vision and (images := [image for e in examples for image in e.images]):
             was_training = self._model.training
             self._model.eval()  # features are kept, so no dropout may touch them

@@ -11,7 +11,7 @@ from transformers import set_seed
 from crosslens.adaptation.recipe import Recipe
 from crosslens.adaptation.tensors import IGNORED
 from crosslens.core import InputError
-from crosslens.models.checkpoint import load_weights
+from crosslens.models.local.checkpoint import load_weights
 
 LESS_MEMORY = (
     "Lower --micro-batch, --frames or --max-side, use LoRA rather than --full, or take a smaller "

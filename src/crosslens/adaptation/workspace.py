@@ -13,18 +13,23 @@ import orjson
 from crosslens.adaptation.splits import Split
 from crosslens.benchmarks import pooled_by
 from crosslens.core import InputError, Model, Usage, digest
-from crosslens.core.disk import held, write_json, write_whole
+from crosslens.core.disk import hold_lock, write_json, write_whole
 from crosslens.core.files import read_json
+from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike, RunOptions
-from crosslens.engine.differences import Difference, paired_differences
-from crosslens.engine.folder import RunFolder
-from crosslens.engine.job import Job
-from crosslens.engine.journal import Journal
-from crosslens.engine.records import Attempt
-from crosslens.engine.results import Run, read_run
-from crosslens.engine.running import run_job
-from crosslens.engine.summary import Summary, metrics_of
+from crosslens.engine import run_job
 from crosslens.models import Budget
+from crosslens.runs import (
+    Attempt,
+    Difference,
+    Job,
+    Run,
+    RunFolder,
+    Summary,
+    metrics_of,
+    paired_differences,
+    read_run,
+)
 
 FORMAT = 1
 
@@ -68,7 +73,7 @@ class Workspace:
     @contextmanager
     def adopted(self, settings: Mapping[str, Any], split: Split) -> Iterator[None]:
         """Start here or go on, alone, unless the folder holds other work."""
-        with held(self.path / ".lock", f"Another process is already adapting in {self.path}."):
+        with hold_lock(self.path / ".lock", f"Another process is already adapting in {self.path}."):
             self._adopt(settings, split)
             yield
 

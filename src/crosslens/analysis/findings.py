@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from crosslens.analysis.studies import Trial
 from crosslens.benchmarks import Result, pooled
-from crosslens.engine.differences import Difference, corrected, paired_differences
+from crosslens.runs import Difference, correct_together, paired_differences
 from crosslens.scoring.statistics import SIGNIFICANCE
 
 _NEGLIGIBLE = 0.05
@@ -36,7 +36,7 @@ def findings_of(trials: Sequence[tuple[str, Trial]]) -> list[Finding]:
             families[study if trial.is_detail else ""].append((study, trial, worth))
     findings = []
     for family in families.values():
-        worths = corrected([worth for *_, worth in family])
+        worths = correct_together([worth for *_, worth in family])
         for (study, trial, _), worth in zip(family, worths, strict=True):
             findings.append(_finding(study, trial, worth, len(family)))
     return findings

@@ -11,9 +11,9 @@ from crosslens.analysis.chance import chance
 from crosslens.benchmarks import Result
 from crosslens.core import MAIN, Credit, Question, Score
 from crosslens.core.ablations import can_rotate, position_of
-from crosslens.engine.job import DEFAULT_SCORER, Job
-from crosslens.engine.summary import circular
-from crosslens.scoring.statistics import SIGNIFICANCE, Observation, paired
+from crosslens.engine import DEFAULT_SCORER
+from crosslens.runs import Job, circular
+from crosslens.scoring.statistics import SIGNIFICANCE, Observation, compare_paired
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,7 +209,7 @@ def _favourite(turns: Sequence[Result]) -> str:
         return even, picked
 
     even, picked = evidence(letter := letters.most_common(1)[0][0])
-    excess = paired([even], [picked])
+    excess = compare_paired([even], [picked])
     if excess.value <= 0 or excess.p * max(len(t.question.options) for t in turns) >= SIGNIFICANCE:
         return ""
     share, fair = (fmean(seen.value for seen in side) for side in (picked, even))

@@ -23,11 +23,11 @@ from crosslens.core import (
     Verdict,
     Wording,
 )
-from crosslens.core.files import parsed, read_rows, read_templates, read_toml
-from crosslens.core.model import Finish
+from crosslens.core.files import parse_as, read_rows, read_templates, read_toml
+from crosslens.core.messages import Finish
 from crosslens.core.values import id_text
 from crosslens.media.samplers import Timelines, share_budget
-from crosslens.scoring.grading import FREE_TEXT, answer_in, credit_for, mean_credits
+from crosslens.scoring.credit import FREE_TEXT, answer_in, credit_for, mean_credits
 from crosslens.scoring.judges import Case
 
 _ENDS: Mapping[str, Finish] = {"truncated": "length", "refused": "refused"}
@@ -192,7 +192,7 @@ class Benchmark(ABC):
             return []
         table = read_toml(path)
         rows = table.pop("rows")  # the other keys hold for every row that does not set them
-        return [parsed(Published, table | row, path) for row in rows]
+        return [parse_as(Published, table | row, path) for row in rows]
 
     def imported(self, path: Path, protocol: Protocol) -> Protocol:
         """The protocol with whatever the authors' result files record of how they were made."""

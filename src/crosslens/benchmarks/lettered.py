@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
 from crosslens.core import Question
-from crosslens.core.values import quoted
+from crosslens.core.values import quote_value
 
 _LABEL = re.compile(r"\s*\(?([A-Z])\s?[.):：、]\s*", re.IGNORECASE)
 
@@ -23,7 +23,7 @@ def split_labels(lines: Sequence[str]) -> tuple[tuple[str, ...], dict[str, list[
         return tuple(lines), {}
     for letter, line, label in zip(LETTERS, lines, found, strict=False):
         if label and label[1].upper() != letter:
-            raise ValueError(f"Option {letter} is labelled otherwise: {quoted(line)}.")
+            raise ValueError(f"Option {letter} is labelled otherwise: {quote_value(line)}.")
     texts = (line[m.end() :] if m else line for line, m in zip(lines, found, strict=True))
     labels = [m[0] if m else label for label, m in zip(usual, found, strict=True)]
     return tuple(texts), {"labels": labels}
@@ -42,5 +42,7 @@ def key_letters(key: object, options: int) -> str:
     text = "".join(map(str, key)) if isinstance(key, list) else str(key)
     letters = set(re.sub(r"[\s,.()]", "", text).upper())
     if not letters or not letters <= set(LETTERS[:options]):
-        raise ValueError(f"{quoted(key)} names none of the options A to {LETTERS[options - 1]}.")
+        raise ValueError(
+            f"{quote_value(key)} names none of the options A to {LETTERS[options - 1]}."
+        )
     return "".join(sorted(letters))

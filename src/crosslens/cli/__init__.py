@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 
 from crosslens.cli.aliases import authors_flags
-from crosslens.core.errors import CrosslensError, InputError
+from crosslens.core import CrosslensError, InputError
 
 _COMMANDS = {
     "Evaluate": ("demo", "list", "fetch", "check", "run", "suite", "import", "score", "export"),
     "Explain and publish": ("compare", "diagnose", "audit", "errors", "report", "leaderboard"),
     "Build and adapt": ("generate", "verify", "review", "adapt"),
 }
-_MODULES = {"list": "listing", "import": "importing"}
+_MODULES = {"list": "catalogue", "import": "imports"}
 
 
 def main() -> None:

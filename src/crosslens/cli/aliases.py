@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from crosslens.core.errors import InputError
+from crosslens.core import InputError
 from crosslens.core.options import flag_of
 
 _COMMANDS = ("run", "check", "import")

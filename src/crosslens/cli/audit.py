@@ -10,12 +10,12 @@ from crosslens.cli.common import (
     printable,
     with_options,
 )
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.core.options import Selection
 from crosslens.core.values import percent
 
 if TYPE_CHECKING:
-    from crosslens.analysis.auditing import Audit, Shortcut, TaskAudit
+    from crosslens.analysis.audits import Audit, Shortcut, TaskAudit
 
 
 @with_options
@@ -42,10 +42,10 @@ def _print(audit: "Audit") -> None:
         lines.append(f"{audit.withheld:,} questions have no key, so no shortcut was tried on them.")
     if audit.twin_options:
         twins = (f"{found.id} ({', '.join(found.letters)})" for found in audit.twin_options)
-        lines.append(f"Twin options: {listed(twins)}.")
+        lines.append(f"Twin options: {join_names(twins)}.")
     for name, disagree in (("Duplicates", False), ("Duplicates whose keys disagree", True)):
         if sets := [" = ".join(d.ids) for d in audit.duplicates if d.keys_disagree == disagree]:
-            lines.append(f"{name}: {listed(sets)}.")
+            lines.append(f"{name}: {join_names(sets)}.")
     print(printable("\n".join(lines)))
 
 

@@ -16,7 +16,7 @@ from crosslens.cli.common import (
 from crosslens.core.options import RunOptions
 
 if TYPE_CHECKING:
-    from crosslens.workflows.checking import Check
+    from crosslens.workflows.checks import Check
 
 
 @with_options

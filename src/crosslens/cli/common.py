@@ -12,7 +12,7 @@ from typing import Annotated, Any, get_args, get_origin
 import orjson
 import typer
 
-from crosslens.core.errors import InputError
+from crosslens.core import InputError
 from crosslens.core.options import (
     AuthorOptions,
     JudgeOptions,

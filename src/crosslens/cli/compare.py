@@ -6,10 +6,10 @@ import typer
 import crosslens
 from crosslens.cli.common import AsJson, RunPaths, print_json, print_table, printable
 from crosslens.cli.differences import HEADER, cells
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 
 if TYPE_CHECKING:
-    from crosslens.analysis.comparing import Comparison, Flip
+    from crosslens.analysis.comparison import Comparison, Flip
 
 
 def command(
@@ -62,11 +62,11 @@ def _print(comparison: "Comparison") -> None:
 
 
 def _flips(side: str, flips: Sequence["Flip"]) -> str:
-    ids = f" ({listed(flip.id for flip in flips)})" if flips else ""
+    ids = f" ({join_names(flip.id for flip in flips)})" if flips else ""
     return f"Right only in {side}: {len(flips):,}{ids}."
 
 
 def _shown(value: object) -> str:
     if isinstance(value, tuple):
-        return listed(map(str, value)) or "all"
+        return join_names(map(str, value)) or "all"
     return "not set" if value is None or value == {} else str(value)

@@ -18,7 +18,7 @@ from crosslens.cli.differences import HEADER, cells
 from crosslens.core.options import RunOptions
 
 if TYPE_CHECKING:
-    from crosslens.analysis.diagnosing import Diagnosis
+    from crosslens.analysis.diagnosis import Diagnosis
 
 _STUDIES = "Any of video, cameras, order, drop, think, frames, consecutive, stitched, aks and cues."
 _WITHOUT = {

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from crosslens.core.values import percent, points
 
 if TYPE_CHECKING:
-    from crosslens.engine.differences import Difference
+    from crosslens.runs import Difference
 
 HEADER = ("95% interval", "p (Holm)", "n")
 

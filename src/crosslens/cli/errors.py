@@ -8,7 +8,7 @@ from crosslens.cli.common import AsJson, RunPath, print_json, print_table, print
 from crosslens.core.options import JudgeOptions
 
 if TYPE_CHECKING:
-    from crosslens.analysis.labelling import ErrorAnalysis
+    from crosslens.analysis.error_labels import ErrorAnalysis
 
 
 @with_options

@@ -5,11 +5,11 @@ import typer
 
 import crosslens
 from crosslens.cli.common import AsJson, BenchmarkName, print_json, printable, with_options
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.core.options import Subset
 
 if TYPE_CHECKING:
-    from crosslens.engine.fetching import Fetched
+    from crosslens.datasets import Fetched
 
 
 @with_options
@@ -45,5 +45,5 @@ def _described(fetched: "Fetched") -> list[str]:
         (fetched.missing, "that the questions show are still missing"),
     ):
         if paths:
-            lines.append(f"{len(paths):,} file(s) {remark}: {listed(paths, 5)}")
+            lines.append(f"{len(paths):,} file(s) {remark}: {join_names(paths, 5)}")
     return [*lines, *([f"By hand: {fetched.by_hand}"] if fetched.by_hand else [])]

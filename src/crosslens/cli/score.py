@@ -18,7 +18,7 @@ def command(
 
     Example: crosslens score runs/qwen --judge openai/gpt-4.1
     """
-    from crosslens.engine.folder import runs_in
+    from crosslens.runs import runs_in
 
     if len(runs := runs_in(runs)) == 1:
         conclude(lambda: crosslens.score(runs[0], **options), as_json)

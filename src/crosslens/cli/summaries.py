@@ -9,14 +9,14 @@ from crosslens.cli.common import print_json, print_table, printable
 from crosslens.core.values import percent
 
 if TYPE_CHECKING:
-    from crosslens.engine.summary import Estimate, Summary
+    from crosslens.runs import Estimate, Summary
 
 _MOST_PROBLEMS = 5
 
 
 def conclude(work: Callable[[], "Summary"], as_json: bool) -> None:
     """Do the work, print its summary, and exit with 1 unless it is complete."""
-    from crosslens.engine.running import RunStopped
+    from crosslens.engine import RunStopped
 
     try:
         summary = work()

@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from crosslens.core import Wording
 from crosslens.core.files import read_templates
-from crosslens.core.wording import Wording
 
 DIRECTIONS = ("in front of", "to the left of", "behind", "to the right of")
 CELLS = (

@@ -12,10 +12,9 @@ from crosslens.construction.families import CROSSVIEW_FAMILIES
 from crosslens.construction.graph import Camera, Scene
 from crosslens.construction.rows import Record
 from crosslens.construction.sources import SOURCES
-from crosslens.core import Video
+from crosslens.core import Video, digest
 from crosslens.core.disk import write_json
-from crosslens.core.files import parsed
-from crosslens.core.protocol import digest
+from crosslens.core.files import parse_as
 from crosslens.media.files import images_of
 
 FOLDER = "crossview"
@@ -52,7 +51,7 @@ def update_crossview(folder: Path, rows: Sequence[Record], graph: Sequence[Scene
 def _item(row: Record, source: str, scene: Scene, names: Mapping[str, str]) -> Record:
     stems = {Path(path).stem: name for path, name in names.items()}
     options = [f"{LETTERS[at]}. {text}" for at, text in enumerate(row.get("options", ()))]
-    claim = parsed(Claim, row["provenance"]["claim"], row["id"])
+    claim = parse_as(Claim, row["provenance"]["claim"], row["id"])
     return {
         "question": _part(scene, claim) + row["question"],
         "options": options or None,
@@ -86,7 +85,7 @@ def _video(folder: Path, camera: Camera) -> str:
     if images and all(Path(image).is_file() for image in images):
         from PIL import Image
 
-        from crosslens.construction.encoding import write_video
+        from crosslens.construction.encoder import write_video
 
         write_video(folder / FOLDER / name, map(Image.open, images), camera.fps)
     return name

@@ -14,7 +14,7 @@ from typing import Any, Literal, cast
 import orjson
 
 from crosslens.construction.rows import REVIEW_FILE, Record
-from crosslens.core.files import parse_json, parsed
+from crosslens.core.files import parse_as, parse_json
 
 Verdict = Literal["accepted", "fixed", "rejected", "undone"]
 Status = Literal["open", "accepted", "fixed", "rejected"]
@@ -54,7 +54,7 @@ class History:
         for number, line in enumerate(lines, 1):
             if text := line.decode("utf-8-sig", "replace").strip():
                 where = f"{self.path}, line {number}"
-                self._note(parsed(Decision, parse_json(text, where), where))
+                self._note(parse_as(Decision, parse_json(text, where), where))
 
     def append(self, decision: Decision) -> None:
         line = b"\n" * (not self._is_ended) + orjson.dumps(decision) + b"\n"

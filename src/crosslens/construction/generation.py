@@ -25,8 +25,9 @@ from crosslens.construction.rows import (
     lines_of,
 )
 from crosslens.construction.sources import SOURCES, Order, import_scenes
+from crosslens.core import InputError
 from crosslens.core.disk import write_json, write_whole
-from crosslens.core.errors import InputError, listed, unknown
+from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import read_json
 from crosslens.core.options import AuthorOptions, Names, PathLike, as_names, given, user_path
 
@@ -194,7 +195,7 @@ def _drawn(
     graph = import_scenes(source, order)
     splits = _splits((scene.group or scene.id for scene in graph), test_share, order.seed)
     if authors and authors.describes:
-        from crosslens.construction.authoring.describing import describe
+        from crosslens.construction.authoring.descriptions import describe
 
         describe(authors, order.out, graph)
     footage = [Footage(scene, splits.get(scene.group or scene.id, "")) for scene in graph]
@@ -204,7 +205,7 @@ def _drawn(
         for row in family_rows(family, forms, footage, most, order.seed)
     ]
     if authors and authors.options.get("reword"):
-        from crosslens.construction.authoring.rewording import reworded_rows
+        from crosslens.construction.authoring.paraphrases import reworded_rows
 
         rows = reworded_rows(authors, rows)
     return graph, rows
@@ -259,7 +260,9 @@ def _wanted(
         if preset != "paper":
             raise unknown("preset", preset, ["paper"])
         if families or source not in _PAPER:
-            raise InputError(f"The paper's preset takes no families, and is for {listed(_PAPER)}.")
+            raise InputError(
+                f"The paper's preset takes no families, and is for {join_names(_PAPER)}."
+            )
         families = _PAPER[source]
     if isinstance(families, Mapping):
         families = [f"{name}={count}" for name, count in families.items()]

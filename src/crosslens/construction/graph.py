@@ -12,9 +12,9 @@ from pathlib import Path
 
 import orjson
 
-from crosslens.core.disk import replacing
-from crosslens.core.errors import InputError
-from crosslens.core.files import parse_json, parsed
+from crosslens.core import InputError
+from crosslens.core.disk import write_atomically
+from crosslens.core.files import parse_as, parse_json
 
 FORMAT = 1
 GRAPH_FILE = "scenes.jsonl"
@@ -162,7 +162,7 @@ def relation(subject: Pose, reference: Pose) -> tuple[float, float | None]:
 
 
 def write_graph(folder: Path, scenes: Iterable[Scene]) -> None:
-    with replacing(folder / GRAPH_FILE) as file:
+    with write_atomically(folder / GRAPH_FILE) as file:
         for scene in scenes:
             file.write(orjson.dumps(scene, option=orjson.OPT_APPEND_NEWLINE))
 
@@ -178,7 +178,7 @@ def read_graph(folder: Path) -> dict[str, Scene]:
                     raise InputError(
                         f"{where} is not a scene in format {FORMAT}, which this crosslens reads."
                     )
-                scene = parsed(Scene, record, where)
+                scene = parse_as(Scene, record, where)
                 scenes[scene.id] = scene
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(

@@ -15,8 +15,8 @@ from crosslens.construction.excerpts import Footage
 from crosslens.construction.families import FAMILIES, has_options
 from crosslens.construction.families.draft import Draft
 from crosslens.construction.graph import FORMAT, Entity, Event, Scene
-from crosslens.core.files import parsed
-from crosslens.core.protocol import digest
+from crosslens.core import digest
+from crosslens.core.files import parse_as
 
 QUESTIONS_FILE = "questions.jsonl"
 REVIEW_FILE = "review.jsonl"
@@ -146,7 +146,7 @@ def frames_needed(rows: Sequence[Record], graph: Sequence[Scene]) -> int:
     for row in rows:
         events = row["provenance"].get("events", ())
         if shortest := min((lengths[row["provenance"]["scene"], id] for id in events), default=0):
-            claim = parsed(Claim, row["provenance"]["claim"], row["id"])
+            claim = parse_as(Claim, row["provenance"]["claim"], row["id"])
             budgets.append(
                 len(row["videos"]) * (math.ceil((claim.end - claim.start) / shortest) + 1)
             )

@@ -13,8 +13,8 @@ from crosslens.construction.evidence import Evidence, UnsoundError, demand
 from crosslens.construction.generation import CAPTIONS, RECORD_FILE
 from crosslens.construction.graph import FORMAT, Scene, read_graph
 from crosslens.construction.rows import QUESTIONS_FILE, videos, visible, wording_digest
-from crosslens.core.errors import InputError
-from crosslens.core.files import parsed, read_json, read_rows
+from crosslens.core import InputError
+from crosslens.core.files import parse_as, read_json, read_rows
 from crosslens.core.options import PathLike, user_path
 
 
@@ -104,7 +104,7 @@ def _check(row: Mapping[str, Any], scenes: Mapping[str, Scene]) -> None:
     provenance = row.get("provenance") or {}
     demand(provenance.get("format") == FORMAT, f"it has no provenance of format {FORMAT}")
     demand(provenance["scene"] in scenes, "its scene is not in the graph")
-    scene, claim = scenes[provenance["scene"]], parsed(Claim, provenance["claim"], "claim")
+    scene, claim = scenes[provenance["scene"]], parse_as(Claim, provenance["claim"], "claim")
 
     finding = CHECKS[claim.form](Evidence(scene, claim), claim.answers, **claim.slots)
     truths = [finding.truth(answer) for answer in claim.answers]

@@ -3,6 +3,18 @@
 files -load-> Question -plan-> Prompt -render-> Request -model-> Reply -score-> Score
 """
 
+from crosslens.core.content import (
+    Clip,
+    Footage,
+    Frame,
+    Generation,
+    Grid,
+    Part,
+    Picture,
+    Prompt,
+    Render,
+    Timeline,
+)
 from crosslens.core.errors import (
     CrosslensError,
     InputError,
@@ -11,21 +23,8 @@ from crosslens.core.errors import (
     StopError,
     TransientError,
 )
-from crosslens.core.model import Connection, Embedder, Embedding, Model, Reply, Usage
-from crosslens.core.prompt import (
-    Clip,
-    Footage,
-    Frame,
-    Generation,
-    Grid,
-    Image,
-    Part,
-    Picture,
-    Prompt,
-    Render,
-    Request,
-    Timeline,
-)
+from crosslens.core.messages import Image, Reply, Request, Usage
+from crosslens.core.model import Connection, Embedder, Embedding, Model
 from crosslens.core.protocol import Protocol, digest
 from crosslens.core.question import Answer, Kind, Question, Span, Video, View
 from crosslens.core.score import MAIN, Credit, Grade, Metric, Score, Status, Verdict

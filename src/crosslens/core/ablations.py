@@ -30,7 +30,7 @@ _ARTICLE = re.compile(r"(?:^|(?<=[.:;!?>→] ))A (?!(?:and|or|nor|but|is|only|pl
 _LETTER_IN_QUESTION = re.compile(r"(?i:\b(?:option|choice)s?) \(?[A-H]\b|(?:^|\s)\(?B[.):] \S")
 
 
-def ablated(question: Question, protocol: Protocol) -> list[Question]:
+def ablate(question: Question, protocol: Protocol) -> list[Question]:
     """What is asked in a question's stead. It has to have the view that `protocol` names."""
     if protocol.blind:
         question = replace(_hiding(question, range(len(question.views))), references=())
@@ -42,7 +42,7 @@ def ablated(question: Question, protocol: Protocol) -> list[Question]:
     return rotations(question) if protocol.rotate else [question]
 
 
-def having_view(questions: Sequence[Question], protocol: Protocol) -> list[Question]:
+def select_by_view(questions: Sequence[Question], protocol: Protocol) -> list[Question]:
     """The questions that a view ablation applies to.
 
     Asking the others blind, or whole, would mix another experiment into the score.

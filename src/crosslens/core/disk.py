@@ -20,7 +20,7 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def write_atomically(path: Path) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all."""
     if os.path.isdir(path):
         raise InputError(f"{path} is a folder. Give the name of a file.")
@@ -35,7 +35,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
-    with replacing(path) as file:
+    with write_atomically(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
@@ -47,7 +47,7 @@ def write_json(path: Path, document: object) -> Path:
 
 
 @contextmanager
-def held(lock: Path, if_taken: str) -> Iterator[None]:
+def hold_lock(lock: Path, if_taken: str) -> Iterator[None]:
     """Hold a lock against other processes, or refuse with that message rather than wait."""
     from filelock import FileLock, Timeout  # which decoding workers have no use for
 

@@ -55,10 +55,12 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
     known = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(name.casefold(), known, n=1)
     hint = f" Did you mean {known[close[0]]!r}?" if close else ""
-    return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {listed(known.values(), 30)}.")
+    return InputError(
+        f"Unknown {what} {name!r}.{hint} Choose from: {join_names(known.values(), 30)}."
+    )
 
 
-def listed(names: Iterable[str], most: int = 10) -> str:
+def join_names(names: Iterable[str], most: int = 10) -> str:
     """Names joined by commas, cut short so that a message stays readable."""
     items = list(names)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from crosslens.core.disk import write_whole
-from crosslens.core.errors import BadRows, InputError, listed
-from crosslens.core.values import parse_number, parse_seconds, quoted
+from crosslens.core.errors import BadRows, InputError, join_names
+from crosslens.core.values import parse_number, parse_seconds, quote_value
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_NESTING = 200
@@ -153,10 +153,10 @@ def each_row(rows: Iterable[Row], build: Callable[[Row], Value]) -> list[Value]:
 
 
 @overload
-def parsed(shape: type[Value], value: object, where: object) -> Value: ...
+def parse_as(shape: type[Value], value: object, where: object) -> Value: ...
 @overload
-def parsed(shape: object, value: object, where: object) -> Any: ...
-def parsed(shape: Any, value: object, where: object) -> Any:
+def parse_as(shape: object, value: object, where: object) -> Any: ...
+def parse_as(shape: Any, value: object, where: object) -> Any:
     """`value` as a pydantic model or any type that pydantic can check. `where` names its place."""
     try:
         return _validator(shape)(value)
@@ -205,7 +205,7 @@ def _described(problem: Mapping[str, Any]) -> str:
         return f"{place}: It is missing or empty."
     if problem["type"] == "value_error":
         return f"{place}: {problem['ctx']['error']}"
-    return f"{place}: {problem['msg']}, but it is {quoted(problem['input'])}."
+    return f"{place}: {problem['msg']}, but it is {quote_value(problem['input'])}."
 
 
 def _renamed(
@@ -227,7 +227,9 @@ def _json_rows(
     rows = []
     for where, record in _json_records(path, text, {**synonyms, **known}):
         if not isinstance(record, dict):
-            raise InputError(f"{where} must be an object in braces, but it is {quoted(record)}.")
+            raise InputError(
+                f"{where} must be an object in braces, but it is {quote_value(record)}."
+            )
         rows.append(Row(dict(zip(rename(tuple(record)), record.values(), strict=True)), where))
         if len(rows[-1]) < len(record):
             raise InputError(f"{where} has one field twice, spelt in two ways. Remove one.")
@@ -266,13 +268,13 @@ def _table_rows(
     named = [name for name in header if name]
     if missing := [name for name in required if name not in header]:
         raise InputError(
-            f"{path} has no column named {listed(missing)}. "
-            f"Its header holds: {listed(map(quoted, named)) or 'nothing'}."
+            f"{path} has no column named {join_names(missing)}. "
+            f"Its header holds: {join_names(map(quote_value, named)) or 'nothing'}."
         )
     if len(named) > MAX_COLUMNS:
         raise InputError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
     if repeated := sorted({name for name in named if named.count(name) > 1}):
-        raise InputError(f"{path} has two columns named {listed(repeated)}. Rename one.")
+        raise InputError(f"{path} has two columns named {join_names(repeated)}. Rename one.")
 
     rows = []
     for number, cells in records:
@@ -283,8 +285,8 @@ def _table_rows(
         for at, cell in enumerate(cells):
             if at and cell and (at >= len(header) or not header[at]):
                 raise InputError(
-                    f"{where}: {quoted(cell)} is in a column with no name. Name the column, or "
-                    f"put double quotes around a cell that holds {separator!r}."
+                    f"{where}: {quote_value(cell)} is in a column with no name. Name the column, "
+                    f"or put double quotes around a cell that holds {separator!r}."
                 )
         fields = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
         rows.append(Row(fields, where, decimal_comma=separator == ";"))

@@ -1,56 +1,14 @@
 """What crosslens asks of a model. Calls block, and come from many threads at once."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
+from typing import TYPE_CHECKING, Any, Protocol
 
-from crosslens.core.prompt import Request
+from crosslens.core.messages import Reply, Request, Usage
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-
-Finish = Literal["stop", "length", "refused"]
-_FINISHES = get_args(Finish)
-
-
-@dataclass(frozen=True, slots=True)
-class Usage:
-    """Tokens as billed: input includes the cached ones, output includes reasoning."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-    dollars: float | None = None
-    """None where no price is known."""
-
-    @classmethod
-    def total(cls, usages: Iterable["Usage"]) -> "Usage":
-        items = list(usages)
-        priced = [item.dollars for item in items if item.dollars is not None]
-        return cls(
-            sum(item.input_tokens for item in items),
-            sum(item.output_tokens for item in items),
-            sum(item.cached_tokens for item in items),
-            math.fsum(priced) if priced else None,
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    text: str
-    finish: Finish = "stop"
-    reasoning: str = ""
-    """Thinking that the server returned apart from the text. It is stored, never scored."""
-    usage: Usage = Usage()
-
-    def __post_init__(self) -> None:
-        # A reply that is not as annotated would be stored, and then could not be read back.
-        is_text = isinstance(self.text, str) and isinstance(self.reasoning, str)
-        if not (is_text and self.finish in _FINISHES and isinstance(self.usage, Usage)):
-            raise ValueError(f"A Reply needs text, a Usage and a finish from {_FINISHES}.")
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from crosslens.core.prompt import Generation
+from crosslens.core.content import Generation
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -21,7 +21,7 @@ class BadValueError(InputError, ValueError):
     """One value is wrong. Being a ValueError, it gets its place inside a pydantic validator."""
 
 
-def quoted(value: object) -> str:
+def quote_value(value: object) -> str:
     """A user's value for a message, cut short."""
     text = repr(value)
     return text if len(text) <= 80 else f"{text[:77]}..."
@@ -57,7 +57,7 @@ def parse_number(value: object, *, decimal_comma: bool = False) -> float:
         )
     if _NUMBER.fullmatch(text) and math.isfinite(number := float(text.replace(",", "."))):
         return number
-    raise BadValueError(f"{quoted(value)} is not a number. Write one like 3 or 2.5.")
+    raise BadValueError(f"{quote_value(value)} is not a number. Write one like 3 or 2.5.")
 
 
 def parse_seconds(value: object, *, decimal_comma: bool = False) -> float:
@@ -72,7 +72,8 @@ def parse_seconds(value: object, *, decimal_comma: bool = False) -> float:
     if _NUMBER.fullmatch(text):
         return parse_number(text, decimal_comma=decimal_comma)
     raise BadValueError(
-        f"{quoted(value)} is not a time. Write seconds (65.5), m:ss (1:05) or h:mm:ss (0:01:05)."
+        f"{quote_value(value)} is not a time. Write seconds (65.5), m:ss (1:05) or h:mm:ss "
+        "(0:01:05)."
     )
 
 
@@ -80,15 +81,15 @@ def resolve_path(base: Path, text: str) -> Path:
     """The absolute path that a file in the folder `base` means by `text`. No disk is touched."""
     name = text.strip().strip('"').replace("\\", "/")
     if not name or "\0" in name:
-        raise BadValueError(f"{quoted(text)} is not a file name.")
+        raise BadValueError(f"{quote_value(text)} is not a file name.")
     if _ADDRESS.match(name):
         raise BadValueError(
-            f"{quoted(text)} is a network address, which is never opened. "
+            f"{quote_value(text)} is a network address, which is never opened. "
             "Copy or mount the file, and give its path."
         )
     if os.name != "nt" and re.match(r"[A-Za-z]:/", name):
         raise BadValueError(
-            f"{quoted(text)} is on a Windows drive. Give its path relative to {base}."
+            f"{quote_value(text)} is on a Windows drive. Give its path relative to {base}."
         )
     # `..` stays, since only the file system knows where it leads from a linked folder.
     return (base / (os.path.expanduser(name) if name.startswith("~/") else name)).absolute()

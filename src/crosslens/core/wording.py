@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from string import Formatter
 
-from crosslens.core.errors import InputError, listed, unknown
-from crosslens.core.prompt import Part
+from crosslens.core.content import Part
+from crosslens.core.errors import InputError, join_names, unknown
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,11 +31,11 @@ class Wording:
             if placeholder not in values:
                 raise InputError(
                     f"The prompt template {name!r} has no placeholder {{{placeholder}}}. It can "
-                    f"use: {listed(values) or 'none'}. Write a literal brace twice."
+                    f"use: {join_names(values) or 'none'}. Write a literal brace twice."
                 )
             value = values[placeholder]
             parts += [value] if isinstance(value, str) else value
-        return joined(parts)
+        return join_parts(parts)
 
     def text(self, name: str, /, **values: str) -> str:
         return "".join(part for part in self.fill(name, **values) if isinstance(part, str))
@@ -44,7 +44,7 @@ class Wording:
         return {found for _, found in _pieces(name, self.templates[name]) if found is not None}
 
 
-def joined(parts: Iterable[Part]) -> tuple[Part, ...]:
+def join_parts(parts: Iterable[Part]) -> tuple[Part, ...]:
     """Neighbouring texts as one part, and empty ones left out, since some servers refuse them."""
     merged: list[Part] = []
     for part in parts:

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from crosslens.core import Frame, Grid, Picture, Prompt, Question, QuestionError, Render, Video
+from crosslens.core.content import grid_shape
 from crosslens.core.progress import progress
-from crosslens.core.prompt import grid_shape
 from crosslens.core.threads import concurrently
-from crosslens.engine.job import Job
 from crosslens.engine.planner import Planner
 from crosslens.media.store import FrameStore
-from crosslens.models.limits import wire_bytes
-from crosslens.models.tokens import Size
+from crosslens.models import Size, wire_bytes
+from crosslens.runs import Job
 
 _SAMPLED_QUESTIONS = 24
 _SAMPLED_PICTURES = 4

@@ -23,7 +23,7 @@ from crosslens.media.samplers import Sampling, evenly, pieces, share_budget
 from crosslens.media.store import FrameStore
 
 if TYPE_CHECKING:
-    from crosslens.models.scorers import Scorer
+    from crosslens.models.local.scorers import Scorer
 
 _PEAK_ABOVE_MEAN = 0.8
 _MOST_DEPTH = 5
@@ -109,6 +109,6 @@ class Keyframes:
     @cached_property
     def _scorer(self) -> "Scorer":
         require("local", "torch", "transformers")
-        from crosslens.models.scorers import Scorer
+        from crosslens.models.local.scorers import Scorer
 
         return Scorer(self._name)

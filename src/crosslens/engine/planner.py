@@ -22,10 +22,10 @@ from crosslens.core import (
     Request,
     Video,
 )
-from crosslens.core.wording import joined
-from crosslens.engine.job import Job
+from crosslens.core.wording import join_parts
 from crosslens.media.samplers import SAMPLERS, Sampler, Sampling
 from crosslens.media.store import FrameStore
+from crosslens.runs import Job
 
 Upcoming = Iterator[tuple[Question, Callable[[], Prompt]]]
 
@@ -64,7 +64,7 @@ class Planner:
             tokens = generation.max_tokens and max(generation.max_tokens, _THINKING_TOKENS)
             generation = replace(generation, max_tokens=tokens)
         generation = _overridden(generation, job.protocol.generation)
-        return Prompt(joined(parts), prompt.system, generation)
+        return Prompt(join_parts(parts), prompt.system, generation)
 
     def request(self, question: Question, prompt: Prompt) -> Request:
         """The bytes to send, from the cache where it has them."""

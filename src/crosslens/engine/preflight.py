@@ -10,13 +10,11 @@ from functools import cache
 from itertools import islice
 
 from crosslens.core import InputError, MediaError, Prompt, Question, QuestionError
-from crosslens.engine.folder import RunFolder
-from crosslens.engine.job import Job
 from crosslens.engine.planner import Planner
-from crosslens.engine.records import Attempt
 from crosslens.media.files import fingerprint, missing_files
 from crosslens.media.samplers import Timelines
 from crosslens.media.store import FrameStore
+from crosslens.runs import Attempt, Job, RunFolder
 
 _MOST_LISTED = 200
 _MOST_OPENED = 8

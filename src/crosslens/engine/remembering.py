@@ -7,18 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from crosslens.core import Image, InputError, Model, Reply, Request, Usage, digest
+from crosslens.core.journal import Journal
+from crosslens.core.memo import Locks
 from crosslens.core.options import PathLike
 from crosslens.core.progress import notify
 from crosslens.core.threads import concurrently
-from crosslens.engine.exposure import weights_digest
-from crosslens.engine.folder import RunFolder
-from crosslens.engine.job import Job
-from crosslens.engine.journal import Journal
 from crosslens.engine.planner import Planner
 from crosslens.engine.preflight import refuse_changed_media, refuse_missing_media
-from crosslens.engine.records import FORMAT
-from crosslens.media.memo import Locks
 from crosslens.media.store import FrameStore
+from crosslens.runs import FORMAT, Job, RunFolder, weights_digest
 
 REQUESTS = "requests"
 

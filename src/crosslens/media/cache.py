@@ -21,8 +21,8 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from crosslens.core import InputError, StopError
-from crosslens.core.disk import cache_folder, free_bytes, replacing, write_whole
-from crosslens.media.memo import Locks, Memo
+from crosslens.core.disk import cache_folder, free_bytes, write_atomically, write_whole
+from crosslens.core.memo import Locks, Memo
 
 VERSION = 2
 """Raise it with any change to the format, to which frame an index means, or to its pixels."""
@@ -118,7 +118,7 @@ class Shelf:
 
         for tries_left in reversed(range(_TRIES)):
             try:
-                with replacing(self._folder / f"{secrets.token_hex(8)}.pack") as file:
+                with write_atomically(self._folder / f"{secrets.token_hex(8)}.pack") as file:
                     produce(names, add)
                     listing = orjson.dumps(table)
                     size = file.tell() + len(listing) + _FOOTER.size

@@ -9,9 +9,9 @@ from anyascii import anyascii
 from PIL import Image, ImageDraw, ImageFont
 
 from crosslens.core import Render
-from crosslens.core.prompt import grid_shape
+from crosslens.core.content import grid_shape
+from crosslens.media._decode.pixels import encoded
 from crosslens.media.limits import check_size
-from crosslens.media.pixels import encoded
 
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 

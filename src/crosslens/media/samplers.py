@@ -8,7 +8,7 @@ from functools import partial
 from itertools import accumulate
 
 from crosslens.core import Question, QuestionError, Timeline, Video, View
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 
 Timelines = Callable[[Video], Timeline]
 
@@ -172,7 +172,7 @@ def _shared_time(views: Sequence[tuple[View, Timeline]]) -> list[tuple[float, fl
         shared = sorted((start, stop) for start, stop in overlaps if start < stop)
     if not shared:
         raise QuestionError(
-            f"{listed(repr(view.name) for view, _ in views)} have no moment in common, so they "
+            f"{join_names(repr(view.name) for view, _ in views)} have no moment in common, so they "
             "cannot be stitched. Check their offsets and spans, or use --sampler uniform."
         )
     return shared

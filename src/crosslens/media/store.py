@@ -9,13 +9,13 @@ from itertools import islice
 from typing import Any, Self
 
 from crosslens.core import Frame, Grid, Image, MediaError, Part, Picture, Render, Timeline, Video
+from crosslens.core.memo import Memo
 from crosslens.core.threads import concurrently
+from crosslens.media._decode.index import PARTS, Index, Irregular
+from crosslens.media._decode.pool import Pool, usable_cores
 from crosslens.media.cache import Add, Cache, Produce, Shelf, short_name
 from crosslens.media.files import identity, images_of, unreadable
-from crosslens.media.index import PARTS, Index, Irregular
 from crosslens.media.limits import check_length
-from crosslens.media.memo import Memo
-from crosslens.media.pool import Pool, usable_cores
 
 _REMEMBERED_BYTES = 32_000_000
 _PIECES_PER_WORKER = 4

@@ -1,13 +1,14 @@
-"""Models behind one blocking call. Importing this loads no SDK."""
+"""Every kind of model, and the one gateway through which they are called."""
 
+from crosslens.models._transport.client import open_model
 from crosslens.models.budget import Budget
-from crosslens.models.failures import AllTooLarge, TooLarge
-from crosslens.models.limits import Limits, limits_of
-from crosslens.models.prices import Price, price_of
-from crosslens.models.reliable import open_model
-from crosslens.models.tokens import estimate_input_tokens
+from crosslens.models.keys import redact, secrets_in
+from crosslens.models.limits import Limits, limits_of, wire_bytes
+from crosslens.models.prices import price_of
+from crosslens.models.spec import plain_spec, split_spec, urls_of
+from crosslens.models.tokens import Size, estimate_input_tokens
 
 __all__ = [
-    "AllTooLarge", "Budget", "Limits", "Price", "TooLarge", "estimate_input_tokens",
-    "limits_of", "open_model", "price_of",
+    "Budget", "Limits", "Size", "estimate_input_tokens", "limits_of", "open_model", "plain_spec",
+    "price_of", "redact", "secrets_in", "split_spec", "urls_of", "wire_bytes",
 ]  # fmt: skip

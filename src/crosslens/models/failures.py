@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from crosslens.core import CrosslensError, QuestionError, StopError, TransientError
-from crosslens.models.address import shown
+from crosslens.models.spec import hide_credentials
 
 
 class Unavailable(TransientError):
@@ -85,8 +85,8 @@ def http_failure(status: int, headers: Mapping[str, str], body: bytes) -> Crossl
     clues = body[:20_000].decode(errors="replace").lower()
     if 300 <= status < 400:
         return StopError(
-            f"The server redirects to {shown(headers.get('location', 'nowhere'))} (HTTP {status})."
-            " A key is never sent on: if you trust that address, give it as --base-url."
+            f"The server redirects to {hide_credentials(headers.get('location', 'nowhere'))} (HTTP "
+            f"{status}). A key is never sent on: if you trust that address, give it as --base-url."
         )
     if status == 402 or (status < 500 and _NO_CREDIT.search(clues)):
         return StopError(f"The account is out of credit ({said}). Add credit or raise its limit.")

@@ -50,7 +50,7 @@ def secrets_in(urls: Sequence[str]) -> list[str]:
     return sorted(found, key=len, reverse=True)
 
 
-def redacted(text: str, secrets: Sequence[str], shortest: int = 4) -> str:
+def redact(text: str, secrets: Sequence[str], shortest: int = 4) -> str:
     """`shortest` spares stand-in keys such as "x", which are also parts of ordinary words."""
     for secret in secrets:
         if len(secret) >= shortest:

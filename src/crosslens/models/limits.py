@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from crosslens.core import InputError, Request
-from crosslens.models.address import split_spec, urls_of
 from crosslens.models.failures import SHRINK, TooLarge
 from crosslens.models.prices import context_tokens
+from crosslens.models.spec import split_spec, urls_of
 from crosslens.models.tokens import image_sizes, text_of
 
 _MB = 1_000_000

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from crosslens.core import InputError, Usage
-from crosslens.models.address import shown, split_spec, urls_of
+from crosslens.models.spec import hide_credentials, split_spec, urls_of
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
@@ -28,7 +28,7 @@ def price_of(
         return lambda usage: 0.0
     urls = urls_of(provider, base_urls)
     # Behind any other provider's base URL is a gateway to that provider.
-    url = shown(urls[0]) if provider == "openai" and urls else None
+    url = hide_credentials(urls[0]) if provider == "openai" and urls else None
     # Public services use HTTPS, so a local server is spared loading the catalogue.
     if (url and urlsplit(url).scheme != "https") or not _listed(provider, name, url):
         return None

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from crosslens.core import Request
-from crosslens.models.address import split_spec
+from crosslens.models.spec import split_spec
 
 Size = tuple[int, int]
 """Width and height in pixels."""

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crosslens.core import MAIN, Credit, Verdict
-from crosslens.core.model import Embedding
+from crosslens.core import MAIN, Credit, Embedding, Verdict
 from crosslens.scoring.judges import Pair
 from crosslens.scoring.readers import visible_text
 
@@ -27,7 +26,7 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class TextPair:
     """A pair, split into the texts that have to be embedded."""
 
     reference: Passage
@@ -37,7 +36,7 @@ class Comparison:
     """All of it, which is what the authors' rule scores."""
 
     @classmethod
-    def of(cls, pair: Pair) -> "Comparison":
+    def of(cls, pair: Pair) -> "TextPair":
         reply, visible = Passage.of(pair.candidate), visible_text(pair.candidate)
         # Some tokenizers see the spaces around a text, so a plain reply is left as it is.
         description = reply if visible == pair.candidate.strip() else Passage.of(visible)

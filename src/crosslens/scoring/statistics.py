@@ -91,7 +91,7 @@ def score_interval(mean: Mean) -> tuple[float, float]:
     return min(p, max(0.0, centre - margin)), max(p, min(1.0, centre + margin))
 
 
-def paired(before: Parts, after: Parts) -> Contrast:
+def compare_paired(before: Parts, after: Parts) -> Contrast:
     """The difference between two scores of the same questions, in the same order.
 
     The variance allows for two more changes, one each way, after Bonett and Price. Without them a
@@ -109,7 +109,7 @@ def paired(before: Parts, after: Parts) -> Contrast:
     return _contrast(Mean(mean.value, variance, mean.clusters))
 
 
-def unpaired(before: Parts, after: Parts) -> Contrast:
+def compare_unpaired(before: Parts, after: Parts) -> Contrast:
     """The difference between scores of unrelated questions, by Welch's method.
 
     Each variance allows for one more right and one more wrong answer, after Agresti and Caffo.

@@ -7,10 +7,9 @@ from pathlib import Path
 from crosslens.construction import generate
 from crosslens.core.options import Names, PathLike, RunOptions
 from crosslens.core.progress import notify
-from crosslens.engine.results import read_run
-from crosslens.engine.running import run
-from crosslens.engine.summary import Summary, summarise
+from crosslens.engine import run
 from crosslens.reporting.report import report
+from crosslens.runs import Summary, read_run, summarise
 
 MODEL = "hf/HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 

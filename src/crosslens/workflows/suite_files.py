@@ -8,11 +8,11 @@ from typing import Any, cast
 
 from crosslens.core import InputError
 from crosslens.core.errors import unknown
-from crosslens.core.files import column_name, parsed, read_toml
+from crosslens.core.files import column_name, parse_as, read_toml
 from crosslens.core.options import RunOptions
 from crosslens.core.values import resolve_path
-from crosslens.engine.records import Labels
-from crosslens.models.address import plain_spec
+from crosslens.models import plain_spec
+from crosslens.runs import Labels
 
 _PATHS = ("prompts", "cues")
 _EXAMPLE = (
@@ -49,7 +49,7 @@ class SuiteFile:
 def read_suite(path: Path) -> SuiteFile:
     shared = _known(read_toml(path), ("out", "models", "benchmarks"), str(path))
     out = resolve_path(path.parent, str(shared.pop("out", f"runs/{path.stem}")))
-    cap = parsed(float | None, shared.pop("max_cost", None), f"{path}, max_cost")
+    cap = parse_as(float | None, shared.pop("max_cost", None), f"{path}, max_cost")
     return SuiteFile(out, cap, list(_pairings(path, shared)))
 
 
@@ -97,7 +97,7 @@ def _options(path: Path, tables: Sequence[Table]) -> RunOptions:
     """A later table wins, but key by key inside an option such as `settings`."""
     options: Table = {}
     for name, written in (item for table in tables for item in table.items()):
-        value = parsed(RunOptions.__annotations__[name], written, f"{path}, {name}")
+        value = parse_as(RunOptions.__annotations__[name], written, f"{path}, {name}")
         if name in _PATHS:
             value = resolve_path(path.parent, str(value))
         options[name] = {**options.get(name, {}), **value} if isinstance(value, dict) else value

@@ -7,15 +7,19 @@ from pathlib import Path
 from crosslens.core import InputError, StopError, Usage
 from crosslens.core.options import PathLike, RunOptions, as_names, user_path
 from crosslens.core.progress import notify
-from crosslens.engine.folder import RunFolder
-from crosslens.engine.job import Job, load_job
-from crosslens.engine.judging import fitting_judges, judges_named
-from crosslens.engine.preflight import refuse_changed_media, refuse_missing_media
-from crosslens.engine.running import RunStopped, run_job
-from crosslens.engine.serving import budget_of
-from crosslens.engine.summary import Summary
+from crosslens.engine import (
+    RunStopped,
+    budget_of,
+    load_job,
+    prepare_judges,
+    refuse_changed_media,
+    refuse_missing_media,
+    run_job,
+    select_judges,
+)
 from crosslens.reporting.report import report
-from crosslens.workflows.checking import Check, check
+from crosslens.runs import Job, RunFolder, Summary
+from crosslens.workflows.checks import Check, check
 from crosslens.workflows.suite_files import Pairing, read_suite
 
 
@@ -77,9 +81,9 @@ def _prepared(pairing: Pairing, folder: RunFolder) -> tuple[Job, RunOptions]:
     """Its job, and its options with only the judges that fit. Anything amiss is refused now."""
     try:
         job = load_job(pairing.benchmark, pairing.data, pairing.options)
-        options: RunOptions = {**pairing.options, "judge": fitting_judges(job, pairing.options)}
+        options: RunOptions = {**pairing.options, "judge": select_judges(job, pairing.options)}
         urls = as_names(options.get("base_url"))
-        judges_named(job, options, budget_of(options), pairing.model, urls)
+        prepare_judges(job, options, budget_of(options), pairing.model, urls)
         folder.refuse_another(job, pairing.model, "Rename its table to start a new run")
         attempts = folder.latest_attempts()
         refuse_changed_media(job.questions, attempts)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.core import InputError, Question, Reply, Video, View
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.core.files import Row, each_row, read_json, read_rows, read_text
 from crosslens.core.values import resolve_path
 from crosslens.media.files import VIDEO_SUFFIXES
@@ -51,7 +51,7 @@ def read_predictions(path: Path) -> dict[str, Reply]:
     if path.is_dir():
         files = [*path.glob("*.json"), *(path / PREDICTIONS).glob("*.json")]
         if len(files) != 1:
-            names = listed(sorted(file.name for file in files)) or "none"
+            names = join_names(sorted(file.name for file in files)) or "none"
             raise InputError(
                 f"A run is one model's, so name one prediction file in {path}: {names}."
             )

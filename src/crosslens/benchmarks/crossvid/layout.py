@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crosslens.core import InputError, Protocol
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 
 DIMENSIONS = {
     "comparative": ("BU", "NC", "CC", "PEA"),
@@ -49,7 +49,7 @@ def question_files(data: Path, protocol: Protocol) -> dict[str, Path]:
     wanted = protocol.tasks or TASKS
     found = {task: present[name] for task in wanted if (name := f"{task}.JSON") in present}
     if not found or (protocol.tasks and len(found) < len(wanted)):
-        absent = listed((f"{task}.json" for task in wanted if task not in found), 3)
+        absent = join_names((f"{task}.json" for task in wanted if task not in found), 3)
         raise InputError(
             f"{folder} lacks {absent}. Give the folder that holds QA/, or get the files with: "
             f"crosslens fetch crossvid --data {data}"
@@ -69,6 +69,6 @@ def task_of(path: Path, chosen: Iterable[str]) -> str:
     if len(candidates) != 1:
         raise InputError(
             f"The name of {path} does not say which task it holds. Pass --tasks with one of: "
-            f"{listed(TASKS)}."
+            f"{join_names(TASKS)}."
         )
     return candidates.pop()

@@ -12,10 +12,10 @@ from crosslens.benchmarks.crossvid.layout import task_named_in, task_of
 from crosslens.benchmarks.crossvid.rows import row_id
 from crosslens.core import InputError, Question, Reply
 from crosslens.core.disk import write_whole
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.core.files import Row, read_rows
-from crosslens.core.values import quoted
-from crosslens.scoring.grading import iou
+from crosslens.core.values import quote_value
+from crosslens.scoring.credit import iou
 
 
 def strict_credit(question: Question, reply: str) -> float:
@@ -39,8 +39,8 @@ def read_replies(path: Path, questions: Sequence[Question]) -> dict[str, Reply]:
         files = {path: task_of(path, tasks)}
     if not tasks.intersection(files.values()):
         raise InputError(
-            f"{path} holds no results for {listed(sorted(tasks))}. A result file has its task in "
-            "its name, as CC_result.json does."
+            f"{path} holds no results for {join_names(sorted(tasks))}. A result file has its task "
+            "in its name, as CC_result.json does."
         )
     replies: dict[str, Reply] = {}
     places: dict[str, str] = {}
@@ -61,7 +61,7 @@ def write_results(path: Path, results: Sequence[Result]) -> list[Path]:
     named_as_file = path.suffix == ".json" or (len(tasks) == 1 and path.suffix[1:].isalpha())
     one_file = named_as_file and not path.is_dir()
     if one_file and len(tasks) > 1:
-        raise InputError(f"{listed(tasks)} each get a file of their own, so give a folder.")
+        raise InputError(f"{join_names(tasks)} each get a file of their own, so give a folder.")
     answered = sorted((result for result in results if result.reply is not None), key=_number)
     tables: dict[Path, list[dict[str, Any]]] = {}
     for task in tasks:
@@ -96,7 +96,7 @@ def _reply_in(row: Row, task: str) -> str:
     if task == "FSA" and isinstance(answer, list):
         return ",".join(map(str, answer))
     if answer is not None and not isinstance(answer, str):
-        raise row.error("answer", f"{quoted(answer)} is not a reply's text.")
+        raise row.error("answer", f"{quote_value(answer)} is not a reply's text.")
     return answer or ""
 
 

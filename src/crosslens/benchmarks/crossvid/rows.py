@@ -10,9 +10,9 @@ from crosslens.benchmarks.crossvid import drones
 from crosslens.benchmarks.crossvid.layout import DIMENSIONS, DRONE_TASKS, Layout
 from crosslens.benchmarks.lettered import key_letters, split_labels
 from crosslens.core import InputError, Kind, Question, Span, Video, View
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.core.files import Row, each_row, read_rows
-from crosslens.core.values import id_text, parse_seconds, quoted, resolve_path
+from crosslens.core.values import id_text, parse_seconds, quote_value, resolve_path
 
 _CHOICE = ("question", "options")
 _FIELDS = {
@@ -36,7 +36,7 @@ Piece = tuple[float, float]
 def row_id(row: Row) -> int:
     text = id_text(row.get("id"))
     if not re.fullmatch(r"[0-9]{1,18}", text):
-        raise row.error("id", f"{quoted(row.get('id'))} is not a whole number from 0.")
+        raise row.error("id", f"{quote_value(row.get('id'))} is not a whole number from 0.")
     return int(text)
 
 
@@ -59,7 +59,9 @@ class RowReader:
         needed = ("id", *_FIELDS[task], "answer")
         rows = read_rows(path, needed)
         if absent := [name for name in needed if not any(name in row for row in rows)]:
-            raise InputError(f"{path} does not hold {task} questions: no row has {listed(absent)}.")
+            raise InputError(
+                f"{path} does not hold {task} questions: no row has {join_names(absent)}."
+            )
         return each_row(rows, lambda row: self._question(task, path, row))
 
     def _question(self, task: str, path: Path, row: Row) -> Question:
@@ -175,7 +177,7 @@ def _with_spans(
         kept = [(float(start), float(stop)) for start, stop in pieces if start < stop]
         spans = tuple(Span(max(0.0, start), stop) for start, stop in kept if stop > 0)
         if not spans:
-            raise row.error(source, f"{label} is empty: {quoted(list(map(list, pieces)))}.")
+            raise row.error(source, f"{label} is empty: {quote_value(list(map(list, pieces)))}.")
         if any(start < 0 for start, _ in kept):
             early[label] = kept  # time before 0 still takes its share of the frames
         views.append(View(label, video, spans))
@@ -185,24 +187,24 @@ def _with_spans(
 
 def _text(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
-        raise ValueError(f"{quoted(value)} is not text.")
+        raise ValueError(f"{quote_value(value)} is not text.")
     return value
 
 
 def _texts(value: object) -> list[str]:
     if not isinstance(value, list) or not 0 < len(value) <= _MOST_VIDEOS:
-        raise ValueError(f"{quoted(value)} is not a list of 1 to {_MOST_VIDEOS} texts.")
+        raise ValueError(f"{quote_value(value)} is not a list of 1 to {_MOST_VIDEOS} texts.")
     return [_text(item) for item in value]
 
 
 def _times(count: int) -> Callable[[object], list[float]]:
     def read(value: object) -> list[float]:
         if not isinstance(value, list) or len(value) != count:
-            raise ValueError(f"{quoted(value)} is not a list of {count} times.")
+            raise ValueError(f"{quote_value(value)} is not a list of {count} times.")
         # Whole numbers stay whole, because prompts quote them as they are stored.
         times = [item if type(item) in (int, float) else parse_seconds(item) for item in value]
         if not all(abs(time) < 1e9 for time in times):
-            raise ValueError(f"{quoted(value)} holds a number that is not a time in seconds.")
+            raise ValueError(f"{quote_value(value)} holds a number that is not a time in seconds.")
         return times
 
     return read
@@ -211,7 +213,7 @@ def _times(count: int) -> Callable[[object], list[float]]:
 def _interval(value: object) -> list[float]:
     start, stop = _times(2)(value)
     if start >= stop:
-        raise ValueError(f"The interval {quoted(value)} is empty.")
+        raise ValueError(f"The interval {quote_value(value)} is empty.")
     return [float(start), float(stop)]
 
 
@@ -224,18 +226,18 @@ def _pieces(value: object) -> list[Piece]:
 
 def _segments(value: object) -> list[list[Piece]]:
     if not isinstance(value, dict) or not 2 <= len(value) <= _MOST_VIDEOS:
-        raise ValueError(f"{quoted(value)} does not name 2 to {_MOST_VIDEOS} segments.")
+        raise ValueError(f"{quote_value(value)} does not name 2 to {_MOST_VIDEOS} segments.")
     return [_pieces(pieces) for pieces in value.values()]
 
 
 def _order(key: object, count: int) -> list[int]:
     order = [int(number) for number in re.findall(r"\d{1,9}", str(key))]
     if sorted(order) != list(range(1, count + 1)):
-        raise ValueError(f"{quoted(key)} is not an order of the segments 1 to {count}.")
+        raise ValueError(f"{quote_value(key)} is not an order of the segments 1 to {count}.")
     return order
 
 
 def _scene(value: object) -> str:
     if not re.fullmatch(r"[\w-]+", scene := id_text(value)):
-        raise ValueError(f"{quoted(value)} is not the number of a drone scene.")
+        raise ValueError(f"{quote_value(value)} is not the number of a drone scene.")
     return scene

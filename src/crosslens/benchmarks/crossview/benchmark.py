@@ -29,7 +29,7 @@ from crosslens.core import (
     Wording,
 )
 from crosslens.media.samplers import Timelines, share_budget
-from crosslens.scoring.grading import answer_in
+from crosslens.scoring.credit import answer_in
 from crosslens.scoring.judges import Case, Inquiry, fenced
 from crosslens.scoring.readers import visible_text
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from crosslens.core import Video, View
-from crosslens.core.values import quoted, resolve_path
+from crosslens.core.values import quote_value, resolve_path
 
 MOST_CAMERAS = 256
 _MEVA_CLIP = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d\d)-(\d\d)-(\d\d)\.\d\d-\d\d-\d\d\.")
@@ -49,7 +49,9 @@ def _labels(written: Mapping[str, str], names: object) -> list[str]:
             return [max(found, key=len) for found in inside]
         return list(map(str, names)) if len(names) == len(stems) else stems
     if not isinstance(names, dict):
-        raise ValueError(f"camera_names must map file stems to labels, not be {quoted(names)}.")
+        raise ValueError(
+            f"camera_names must map file stems to labels, not be {quote_value(names)}."
+        )
     pairs = zip(written.values(), stems, strict=True)
     return [str(names.get(path) or names.get(each) or each) for path, each in pairs]
 

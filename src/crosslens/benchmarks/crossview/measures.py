@@ -8,7 +8,7 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 from crosslens.core import MAIN, Credit, Verdict
-from crosslens.scoring.grading import count_credit
+from crosslens.scoring.credit import count_credit
 from crosslens.scoring.readers import visible_text
 
 EXACT = "exact"

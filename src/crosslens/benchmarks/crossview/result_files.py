@@ -13,9 +13,9 @@ from crosslens.benchmarks.crossview.layout import CATEGORIES, DATASETS, category
 from crosslens.benchmarks.crossview.measures import EXACT, ROUGE, first_token
 from crosslens.core import InputError, Question, Reply
 from crosslens.core.disk import write_whole
-from crosslens.core.errors import listed, unknown
+from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import read_json, read_text
-from crosslens.core.values import quoted
+from crosslens.core.values import quote_value
 
 _REPLY_FIELDS = ("reply", "predicted_answer", "generated_answer")
 _NO_SCENE = "scene"
@@ -46,7 +46,9 @@ def entries_in(path: Path) -> list[Entry]:
     document = read_json(path)
     if not isinstance(document, dict):
         raise InputError(f"{path} is not a CrossView result file, which is an object of results.")
-    return [_entry(f"{path}, result {quoted(name)}", name, row) for name, row in document.items()]
+    return [
+        _entry(f"{path}, result {quote_value(name)}", name, row) for name, row in document.items()
+    ]
 
 
 def strategies_in(path: Path) -> set[str]:
@@ -103,7 +105,9 @@ def write_results(path: Path, results: Sequence[Result], model: str, strategy: s
         tables = dict.fromkeys([path], *tables.values())
     # The names leave out the frame count, so two runs can have the same ones.
     if taken := [str(file) for file, table in tables.items() if not _extends(table, file)]:
-        raise InputError(f"Other results are already in {listed(taken, 3)}. Choose another --to.")
+        raise InputError(
+            f"Other results are already in {join_names(taken, 3)}. Choose another --to."
+        )
     for file, table in tables.items():
         write_whole(file, json.dumps(table, indent=4))
     return list(tables)
@@ -177,9 +181,9 @@ def _match(
     keys = {str(key).strip().casefold() for key in (entry.key, question.answer)}
     if len(keys) > 1 and entry.key is not None and not question.fault:
         raise InputError(
-            f"{entry.where} has the key {quoted(entry.key)}, but {question.id} has "
-            f"{quoted(question.answer)}, so it was made from other data. To score it by its own "
-            "keys, give the result file as --data too."
+            f"{entry.where} has the key {quote_value(entry.key)}, but {question.id} has "
+            f"{quote_value(question.answer)}, so it was made from other data. To score it by its "
+            "own keys, give the result file as --data too."
         )
     return question
 

@@ -19,10 +19,10 @@ from crosslens.benchmarks.crossview.layout import (
 from crosslens.benchmarks.crossview.result_files import Entry, entries_in, holds_results
 from crosslens.benchmarks.lettered import key_letters, split_labels
 from crosslens.core import InputError, Kind, Protocol, Question, View
-from crosslens.core.errors import listed, unknown
+from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import Row, each_row, read_rows, read_text
 from crosslens.core.progress import notify
-from crosslens.core.values import quoted
+from crosslens.core.values import quote_value
 
 _SCENE_FIELDS = ("scene_id", "video_id", "slot", "task_name")
 _COLUMNS = (
@@ -84,7 +84,7 @@ def _questions_in(path: Path, wanted: str | None, video_root: str | None) -> lis
     def question(row: Row) -> Question:
         named = (path.stem, row.get("category"), row.get("question_type"))
         if (category := next(filter(None, map(category_of, named)), None)) is None:
-            raise row.error("question_type", f"It must be one of: {listed(CATEGORIES)}.")
+            raise row.error("question_type", f"It must be one of: {join_names(CATEGORIES)}.")
         own = dataset_of(str(row.get("dataset") or wanted or folder))
         dataset, index = folder if folder in DATASETS else own, places[id(row)]
         row.where = f"{dataset}/{path.name}, item {index + 1}"
@@ -149,7 +149,7 @@ def _options(value: object) -> tuple[tuple[str, ...], dict[str, list[str]]]:
         if not all(line[1:3] == ". " for line in value):
             raise ValueError("Each option must be named by one letter.")
     if not isinstance(value, list) or not all(isinstance(line, str) for line in value):
-        raise ValueError(f"{quoted(value)} is neither a list of texts nor texts by letter.")
+        raise ValueError(f"{quote_value(value)} is neither a list of texts nor texts by letter.")
     return split_labels(value)
 
 
@@ -159,18 +159,18 @@ def _key(key: object, kind: Kind, options: int) -> str | int:
         raise ValueError("It is missing or empty.")
     if kind == "count":
         if not (whole := re.fullmatch(r"([0-9]{1,9})(?:\.0*)?", text)):
-            raise ValueError(f"{quoted(key)} is not a count.")
+            raise ValueError(f"{quote_value(key)} is not a count.")
         return int(whole[1])
     if kind == "open":
         return str(key)
     if len(letter := key_letters(key, options)) > 1 or len(text.strip("().")) > 1:
-        raise ValueError(f"{quoted(key)} is not one option's letter.")
+        raise ValueError(f"{quote_value(key)} is not one option's letter.")
     return letter
 
 
 def _paths(value: object) -> list[str]:
     if not isinstance(value, list) or not all(isinstance(path, str) for path in value):
-        raise ValueError(f"{quoted(value)} is not a list of paths.")
+        raise ValueError(f"{quote_value(value)} is not a list of paths.")
     if len(value) > cameras.MOST_CAMERAS:
         raise ValueError(f"It is over the limit of {cameras.MOST_CAMERAS} cameras.")
     return value

@@ -24,7 +24,7 @@ from crosslens.core import (
     Verdict,
     Wording,
 )
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.media.samplers import pieces
 from crosslens.scoring.judges import Case, Inquiry, Pair, fenced
 from crosslens.scoring.readers import json_in, visible_text
@@ -108,7 +108,7 @@ def _refuse_key_out_of_sight(question: Question, footage: Footage) -> None:
         for start, stop in pieces(clip.view, clip.timeline)
     ]
     if not any(start < key[1] and key[0] < stop for start, stop in shown):
-        spans = listed(dict.fromkeys(f"{start:g} to {stop:g} s" for start, stop in shown), 4)
+        spans = join_names(dict.fromkeys(f"{start:g} to {stop:g} s" for start, stop in shown), 4)
         raise QuestionError(
             f"Its answer, {key[0]:g} to {key[1]:g} s, is outside what it shows ({spans}). Times "
             "count from the video's start, and a spreadsheet may have turned 0:05 into 0:05:00."

@@ -6,13 +6,13 @@ import math
 import re
 from typing import Any
 
-from crosslens.core.values import BadValueError, quoted
+from crosslens.core.values import BadValueError, quote_value
 
 
 def text_of(value: object) -> str:
     """Text, or a number as it would be typed."""
     if not isinstance(value, str | int | float):
-        raise BadValueError(f"It must be text, but it is {quoted(value)}.")
+        raise BadValueError(f"It must be text, but it is {quote_value(value)}.")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 

@@ -8,7 +8,13 @@ from crosslens.benchmarks.custom.cells import items_of, text_of, unpacked
 from crosslens.core import Answer, Kind
 from crosslens.core.errors import unknown
 from crosslens.core.files import Row
-from crosslens.core.values import BadValueError, parse_number, parse_seconds, plain_words, quoted
+from crosslens.core.values import (
+    BadValueError,
+    parse_number,
+    parse_seconds,
+    plain_words,
+    quote_value,
+)
 
 MAX_OPTIONS = len(LETTERS)
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -32,7 +38,7 @@ def options_of(value: Any) -> tuple[str, ...]:
     if not 2 <= len(texts) <= MAX_OPTIONS or not all(texts):
         raise BadValueError(
             f"A question takes 2 to {MAX_OPTIONS} options, none of them empty, but it has "
-            f"{quoted(texts)}. In one cell, put | between them."
+            f"{quote_value(texts)}. In one cell, put | between them."
         )
     labels = [label for text in texts if (label := _LABEL.match(text))]
     if "".join(label[1].upper() for label in labels) == LETTERS[: len(texts)]:
@@ -70,7 +76,9 @@ def _in_label_order(options: dict[Any, Any]) -> list[str]:
     for labels in (list(LETTERS[:size]), *([str(at + n) for at in range(size)] for n in (1, 0))):
         if by_label.keys() == set(labels):
             return [text_of(by_label[label]) for label in labels]
-    raise BadValueError(f"It has options {quoted(list(by_label))}, with a gap. Fill or close it.")
+    raise BadValueError(
+        f"It has options {quote_value(list(by_label))}, with a gap. Fill or close it."
+    )
 
 
 def _split_at_labels(text: str) -> list[str]:
@@ -90,7 +98,9 @@ def _inferred(key: Any, options: tuple[str, ...], decimal_comma: bool) -> Kind:
             return "order"
         letters = _letters(key, options)
         if len(letters) == len(options) and letters != sorted(letters):
-            raise BadValueError(f"{quoted(key)} could be an order or a set of options. {_UNCLEAR}")
+            raise BadValueError(
+                f"{quote_value(key)} could be an order or a set of options. {_UNCLEAR}"
+            )
         return "multi"
     fitting: list[Kind] = []
     for kind in ("count", "order", "interval"):
@@ -100,19 +110,21 @@ def _inferred(key: Any, options: tuple[str, ...], decimal_comma: bool) -> Kind:
         except BadValueError:
             continue
     if len(fitting) > 1:
-        raise BadValueError(f"{quoted(key)} could be of kind {' or '.join(fitting)}. {_UNCLEAR}")
+        raise BadValueError(
+            f"{quote_value(key)} could be of kind {' or '.join(fitting)}. {_UNCLEAR}"
+        )
     if fitting:
         return fitting[0]
     # Sending a mistyped order or interval to a judge as free text would hide the mistake.
     if isinstance(key, list) or re.fullmatch(r"[\d:. ]+(?:[-–>→,;]+[\d:. ]+)+s?", text_of(key)):
         raise BadValueError(
-            f"{quoted(key)} is neither an order of 1 to n nor a start and a later end. Correct it, "
-            "or set 'kind' to open."
+            f"{quote_value(key)} is neither an order of 1 to n nor a start and a later end. "
+            "Correct it, or set 'kind' to open."
         )
     if _LETTER.fullmatch(text_of(key)):
         raise BadValueError(
-            f"{quoted(key)} is a letter, but the question has no options. Add them, or set 'kind' "
-            "to open."
+            f"{quote_value(key)} is a letter, but the question has no options. Add them, or set "
+            "'kind' to open."
         )
     return "open"
 
@@ -122,7 +134,9 @@ def _key(kind: Kind, key: Any, options: tuple[str, ...], decimal_comma: bool) ->
         case "choice" | "multi":
             letters = sorted(set(_letters(key, options)))
             if kind == "choice" and len(letters) > 1:
-                raise BadValueError(f"{quoted(key)} names several options. Set 'kind' to multi.")
+                raise BadValueError(
+                    f"{quote_value(key)} names several options. Set 'kind' to multi."
+                )
             return "".join(letters)
         case "order":
             return _order(key, options)
@@ -131,7 +145,7 @@ def _key(kind: Kind, key: Any, options: tuple[str, ...], decimal_comma: bool) ->
         case "count":
             count = parse_number(text_of(key), decimal_comma=decimal_comma)
             if not (0 <= count < 1e12 and count.is_integer()):
-                raise BadValueError(f"{quoted(key)} is not a count. Write a whole number.")
+                raise BadValueError(f"{quote_value(key)} is not a count. Write a whole number.")
             return int(count)
         case _:
             return text_of(key)
@@ -150,7 +164,9 @@ def _option(text: str, options: tuple[str, ...]) -> str | None:
         or (label and label[1].upper() == letter and _alike(text[label.end() :], option))
     ]
     if len(fits) > 1:
-        raise BadValueError(f"{quoted(text)} is the text of {' and '.join(fits)}. Give the letter.")
+        raise BadValueError(
+            f"{quote_value(text)} is the text of {' and '.join(fits)}. Give the letter."
+        )
     return fits[0] if fits else None
 
 
@@ -174,7 +190,7 @@ def _letters(key: Any, options: tuple[str, ...]) -> list[str]:
     letters = [letter for name in names[:MAX_OPTIONS] if (letter := _option(name, options))]
     if not names or len(set(letters)) < len(names):
         raise BadValueError(
-            f"{quoted(key)} is not among the options. Give letters from A to "
+            f"{quote_value(key)} is not among the options. Give letters from A to "
             f"{LETTERS[len(options) - 1]}, or an option's text."
         )
     return letters
@@ -192,7 +208,7 @@ def _order(key: Any, options: tuple[str, ...]) -> list[int]:
     size = len(options) or max(2, len(names))
     if sorted(order) != list(range(1, size + 1)):
         raise BadValueError(
-            f"{quoted(key)} is not an order. Name each of 1 to {size} once, as in 2->1->3."
+            f"{quote_value(key)} is not an order. Name each of 1 to {size} once, as in 2->1->3."
         )
     return order
 
@@ -215,8 +231,10 @@ def _interval(key: Any, decimal_comma: bool) -> list[float]:
         text = text_of(key)[:_LONGEST_VALUE]
         times = _RANGE.split(text) if decimal_comma or _RANGE.search(text) else text.split(",")
     if len(times) != 2:
-        raise BadValueError(f"{quoted(key)} is not an interval. Write one like 65-80 or 1:05-1:20.")
+        raise BadValueError(
+            f"{quote_value(key)} is not an interval. Write one like 65-80 or 1:05-1:20."
+        )
     start, end = (parse_seconds(time, decimal_comma=decimal_comma) for time in times)
     if not 0 <= start < end:
-        raise BadValueError(f"The interval {quoted(key)} is empty or starts before 0.")
+        raise BadValueError(f"The interval {quote_value(key)} is empty or starts before 0.")
     return [start, end]

@@ -10,9 +10,9 @@ from crosslens.benchmarks.custom.columns import FIELDS, SYNONYMS, gatherer
 from crosslens.benchmarks.custom.keys import kind_and_key, options_of
 from crosslens.benchmarks.custom.views import Locate, locator, references_of, views_of
 from crosslens.core import InputError, Question
-from crosslens.core.errors import BadRows, listed
+from crosslens.core.errors import BadRows, join_names
 from crosslens.core.files import Row, each_row, read_rows
-from crosslens.core.linking import linked
+from crosslens.core.links import link_questions
 from crosslens.core.values import id_text
 
 _FILE_NAMES = ("questions.jsonl", "questions.json", "questions.csv", "questions.tsv")
@@ -26,7 +26,9 @@ def question_file(data: Path) -> Path:
     for name in _FILE_NAMES:
         if (data / name).is_file():
             return data / name
-    raise InputError(f"{data} holds none of {listed(_FILE_NAMES)}. Give the question file itself.")
+    raise InputError(
+        f"{data} holds none of {join_names(_FILE_NAMES)}. Give the question file itself."
+    )
 
 
 def question_rows(path: Path) -> list[Row]:
@@ -118,7 +120,7 @@ def _grouped(questions: list[Question], folder: Path) -> list[Question]:
         return [relative[video.path] for video in videos]
 
     groups: dict[str, str] = {}
-    for together in linked(loose, footage):
+    for together in link_questions(loose, footage):
         files = {file for question in together for file in footage(question)}
         is_scene = len(files) <= _MOST_VIDEOS_IN_A_SCENE
         groups |= {q.id: min(files if is_scene else footage(q)) for q in together}

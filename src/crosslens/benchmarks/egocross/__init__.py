@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crosslens.benchmarks.base import Benchmark, Card, Download, Result, pooled, pooled_by
-from crosslens.benchmarks.egocross.marking import authors_prediction, grade_open, inquiry
+from crosslens.benchmarks.egocross.marks import authors_prediction, grade_open, inquiry
 from crosslens.benchmarks.egocross.questions import (
     DOMAINS,
     SUPPORT,

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from crosslens.core import InputError, Protocol, Question, Video, View
-from crosslens.core.errors import listed, unknown
-from crosslens.core.files import Row, each_row, parsed, read_rows
+from crosslens.core.errors import join_names, unknown
+from crosslens.core.files import Row, each_row, parse_as, read_rows
 from crosslens.core.progress import notify
 from crosslens.core.values import id_text
 
@@ -93,7 +93,7 @@ def load_questions(data: Path, protocol: Protocol) -> list[Question]:
         return [_opened(question) for question in questions]
     chosen = (q for q in questions if not protocol.tasks or q.task in protocol.tasks)
     if flawed := [question.id for question in chosen if "flaw" in question.tags]:
-        notify(f"Two options are identical, and only the key's counts, in: {listed(flawed)}.")
+        notify(f"Two options are identical, and only the key's counts, in: {join_names(flawed)}.")
     return questions
 
 
@@ -155,7 +155,7 @@ def _testbed(data: Path) -> list[Question]:
 
 
 def _testbed_question(raw: Row, key_row: Row, folder: str) -> Question:
-    row = parsed(_Testbed, raw, raw.where)
+    row = parse_as(_Testbed, raw, raw.where)
     if row.dataset not in DOMAINS:
         raise raw.error("dataset", str(unknown("dataset", row.dataset, DOMAINS)))
     # The paths look absolute, but start at the data set's root.
@@ -187,7 +187,7 @@ def _support(data: Path) -> list[Question]:
     seen: Counter[str] = Counter()
 
     def build(raw: Row) -> Question:
-        row = parsed(_Support, raw, raw.where)
+        row = parse_as(_Support, raw, raw.where)
         if (domain := row.domain.strip().lower()) not in _SUPPORT_IDS:
             raise raw.error("domain", str(unknown("domain", row.domain, _SUPPORT_IDS)))
         seen[domain] += 1

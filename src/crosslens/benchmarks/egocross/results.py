@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.benchmarks.base import Result
-from crosslens.benchmarks.egocross.marking import prediction_in
+from crosslens.benchmarks.egocross.marks import prediction_in
 from crosslens.benchmarks.egocross.questions import TEMPLATE, id_of, template_rows
 from crosslens.core import InputError, Question, Reply
-from crosslens.core.disk import replacing, write_whole
-from crosslens.core.errors import listed
+from crosslens.core.disk import write_atomically, write_whole
+from crosslens.core.errors import join_names
 from crosslens.core.files import Row, parse_json, read_rows, read_text
 from crosslens.core.progress import notify
 from crosslens.scoring.readers import json_in
@@ -138,7 +138,10 @@ def write_results(path: Path, results: Sequence[Result], model: str, data: Path)
             files[path / "results.json"] = _report(results, model)
     for file, text in files.items():
         if file.suffix.lower() == ".zip":
-            with replacing(file) as raw, zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED) as archive:
+            with (
+                write_atomically(file) as raw,
+                zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED) as archive,
+            ):
                 archive.writestr(PREDICTIONS, text)
         else:
             write_whole(file, text)
@@ -162,7 +165,7 @@ def _submission(results: Sequence[Result], data: Path) -> str:
             "answer": result.score.answer or "",
         }
     if empty := [id for id, row in rows.items() if not row["answer"]]:
-        notify(f"{len(empty):,} of {len(rows):,} answers are empty: ids {listed(empty, 5)}.")
+        notify(f"{len(empty):,} of {len(rows):,} answers are empty: ids {join_names(empty, 5)}.")
     return json.dumps(list(rows.values()), indent=2)
 
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 
 from crosslens.benchmarks.mmsi_video import markers
 from crosslens.core import InputError, Protocol, Question, Video, View
-from crosslens.core.errors import listed, unknown
-from crosslens.core.files import Row, each_row, parsed, read_json, read_rows
+from crosslens.core.errors import join_names, unknown
+from crosslens.core.files import Row, each_row, parse_as, read_json, read_rows
 from crosslens.core.progress import notify
 
 QUESTION_FILE = "mmsivideo.json"
@@ -92,13 +92,13 @@ def _groups(folder: Path) -> dict[str, dict[str, str]]:
     groups = {}
     for bench in SUB_BENCHMARKS:
         if (path := folder / f"{bench}.json").exists():
-            members = parsed(dict[str, list[str]], read_json(path), path)
+            members = parse_as(dict[str, list[str]], read_json(path), path)
             groups[bench] = {id: group for group, ids in members.items() for id in ids}
     return groups
 
 
 def _question(raw: Row, root: str, groups: Mapping[str, Mapping[str, str]]) -> Question:
-    row = parsed(_Row, raw, raw.where)
+    row = parse_as(_Row, raw, raw.where)
     if (task := _TASKS.get(row.type.strip().casefold())) is None:
         raise raw.error("type", str(unknown("type", row.type, TYPES.values())))
     key, letters = row.ground_truth.strip().upper(), LETTERS[: len(row.options) or 6]
@@ -163,7 +163,7 @@ def _with_coverage(questions: list[Question], budget: int, tasks: Sequence[str])
     if asked := [q.id for q in questions if q.id in cut and (not tasks or q.task in tasks)]:
         notify(
             f"{len(asked):,} question(s) have over {budget} frames and are thinned to that: "
-            f"{listed(asked, 5)}. The tag `coverage` marks them."
+            f"{join_names(asked, 5)}. The tag `coverage` marks them."
         )
     return [
         replace(q, tags={**q.tags, "coverage": "cut" if q.id in cut else "whole"})

@@ -10,7 +10,7 @@ from crosslens.benchmarks.mmsi_video.markers import BODY, unnumbered
 from crosslens.benchmarks.mmsi_video.questions import TYPES
 from crosslens.core import InputError, Protocol, Reply
 from crosslens.core.disk import write_whole
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.core.files import Row, read_rows
 
 _CUES = ('"answer":', "answer is", "answer:", '"Answer":', "Answer is", "Answer:")
@@ -48,7 +48,7 @@ def recorded_budget(path: Path) -> int | None:
     """The frame budget that the result files were made with, if they say."""
     budgets = {int(row.number("max_frame")) for row in _rows(path) if row.get("max_frame")}
     if len(budgets) > 1:
-        found = listed(map(str, sorted(budgets)))
+        found = join_names(map(str, sorted(budgets)))
         raise InputError(f"{path} mixes runs with {found} frames. Import each on its own.")
     return budgets.pop() if budgets else None
 
@@ -60,7 +60,7 @@ def _rows(path: Path) -> Iterator[Row]:
         found = (file.relative_to(path) for file in path.rglob("*.json"))
         files = sorted(path / file for file in found if "/." not in f"/{file.as_posix()}")
     if len(folders := dict.fromkeys(str(file.parent) for file in files)) > 1:
-        raise InputError(f"{path} holds several runs: {listed(folders, 5)}. Give one of them.")
+        raise InputError(f"{path} holds several runs: {join_names(folders, 5)}. Give one of them.")
     for file in files:
         for row in read_rows(file, ("response", "reply", "error", "max_frame"), ("id",)):
             if file.suffix.startswith(".json") and not row.keys() & {"response", "reply"}:
@@ -73,7 +73,7 @@ def write_results(folder: Path, results: Sequence[Result], protocol: Protocol) -
     paths = [folder / f"{result.question.id}.json" for result in results]
     if folder.exists() and (others := set(folder.iterdir()) - set(paths)):
         raise InputError(
-            f"{folder} holds other files ({listed(sorted(p.name for p in others), 3)}), which "
+            f"{folder} holds other files ({join_names(sorted(p.name for p in others), 3)}), which "
             "the authors' scorer would count too. Choose an empty folder."
         )
     for path, result in zip(paths, results, strict=True):

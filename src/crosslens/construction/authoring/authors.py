@@ -7,17 +7,31 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from crosslens.core import Generation, Image, InputError, Model, QuestionError, Reply, Request
+from crosslens.core import (
+    Generation,
+    Image,
+    InputError,
+    Model,
+    QuestionError,
+    Reply,
+    Request,
+    Wording,
+)
 from crosslens.core.errors import unknown
 from crosslens.core.files import read_templates
 from crosslens.core.options import AuthorOptions, JudgeOptions, as_names
 from crosslens.core.progress import progress
 from crosslens.core.threads import concurrently
-from crosslens.core.wording import Wording
-from crosslens.engine.remembering import RememberingModel, spent_in
-from crosslens.engine.serving import budget_of, concurrency_of, connect, judge_urls
+from crosslens.engine import (
+    RememberingModel,
+    budget_of,
+    concurrency_of,
+    connect,
+    judge_urls,
+    spent_in,
+)
 from crosslens.media.store import FrameStore
-from crosslens.models.address import split_spec
+from crosslens.models import split_spec
 from crosslens.scoring.judges import Unusable, until_usable
 from crosslens.scoring.readers import json_in
 

@@ -13,16 +13,16 @@ from string import ascii_uppercase as LETTERS
 from crosslens.benchmarks.custom.questions import questions_of
 from crosslens.construction.authoring.authors import PROMPTS, Authors, field_in
 from crosslens.construction.graph import FORMAT
+from crosslens.construction.preview import custom_planner
 from crosslens.construction.rows import Record, lines_of
-from crosslens.construction.showing import custom_planner
 from crosslens.core import Frame, InputError, Protocol, Question, Render, Video
-from crosslens.core.ablations import ablated, can_rotate
+from crosslens.core.ablations import ablate, can_rotate
 from crosslens.core.disk import write_whole
 from crosslens.core.files import Row
 from crosslens.core.options import ProtocolOptions
-from crosslens.engine.planner import Planner
+from crosslens.engine import Planner
 from crosslens.media.samplers import evenly
-from crosslens.scoring.grading import answer_in
+from crosslens.scoring.credit import answer_in
 from crosslens.scoring.judges import Unusable, fenced
 from crosslens.scoring.readers import visible_text
 
@@ -218,7 +218,7 @@ def _shortcut(authors: Authors, forcing: Planner, abstaining: Planner, row: Reco
     checks = row["provenance"]["checks"] = {}
     for name, planner, protocol in trials:
         right = wrong = 0
-        for turned in ablated(question, protocol):
+        for turned in ablate(question, protocol):
             if right < _RIGHT_TO_DROP and wrong <= _OPTIONS - _RIGHT_TO_DROP:
                 reply = authors.looker.reply(planner.request(turned, planner.plan(turned)))
                 answer = answer_in(turned, reply.text)

@@ -9,7 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from crosslens.construction.graph import Scene
-from crosslens.core.errors import InputError, listed
+from crosslens.core import InputError
+from crosslens.core.errors import join_names
 
 SOURCES = {
     "nuscenes": "the folder that holds nuScenes' or Lyft's tables",
@@ -64,5 +65,5 @@ def import_scenes(source: str, order: Order) -> list[Scene]:
     if not scenes:
         raise InputError(f"Found no annotated scene in {order.data}. Give {SOURCES[source]}.")
     if repeated := [name for name, n in Counter(scene.id for scene in scenes).items() if n > 1]:
-        raise InputError(f"{order.data} has several scenes named {listed(repeated)}.")
+        raise InputError(f"{order.data} has several scenes named {join_names(repeated)}.")
     return scenes

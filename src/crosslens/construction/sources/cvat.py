@@ -10,9 +10,9 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from crosslens.construction.graph import Box
 from crosslens.construction.sources.marks import Mark, Tracks, checked_mark, noun, numbers_in
-from crosslens.core.errors import InputError
+from crosslens.core import InputError
 from crosslens.core.files import read_text
-from crosslens.core.values import id_text, quoted
+from crosslens.core.values import id_text, quote_value
 
 
 def read_cvat(path: Path, id_attribute: str) -> Tracks:
@@ -31,10 +31,10 @@ def read_cvat(path: Path, id_attribute: str) -> Tracks:
     in_turn = set(numbers) == set(map(str, range(len(numbers))))
     found.ids_are_places = in_turn and not id_attribute
     for number, element in zip(numbers, elements, strict=True):
-        place = f"{path}, track {quoted(number)}"
+        place = f"{path}, track {quote_value(number)}"
         id = _identity(element, id_attribute, place) if id_attribute else number
         for shape in element:
-            mark = _mark(shape, id_attribute, f"{place}, frame {quoted(shape.get('frame'))}")
+            mark = _mark(shape, id_attribute, f"{place}, frame {quote_value(shape.get('frame'))}")
             found.add(id, noun(element.get("label", "")), mark)
     return found
 

@@ -10,9 +10,10 @@ from typing import Any
 
 from crosslens.construction.graph import MOST_SECONDS
 from crosslens.construction.sources.track_files import READERS
-from crosslens.core.errors import InputError, unknown
+from crosslens.core import InputError
+from crosslens.core.errors import unknown
 from crosslens.core.files import Row, column_name, read_toml
-from crosslens.core.values import parse_number, parse_seconds, quoted, resolve_path
+from crosslens.core.values import parse_number, parse_seconds, quote_value, resolve_path
 
 FORMATS = (*READERS, "cvat")
 _SHARED = ("tracks", "format", "classes", "id_attribute", "fps", "size", "duration")
@@ -134,7 +135,7 @@ def _path(base: Path, value: object) -> Path:
     # In double quotes, TOML takes the `\t` of `data\tracks` for a tab.
     if not isinstance(value, str) or re.search(r"[\x00-\x1f]", value):
         raise ValueError(
-            f"{quoted(value)} is not a path. Put one with backslashes in single quotes."
+            f"{quote_value(value)} is not a path. Put one with backslashes in single quotes."
         )
     return resolve_path(base, value)
 
@@ -142,7 +143,7 @@ def _path(base: Path, value: object) -> Path:
 def _flag(value: object) -> bool:
     answer = {"true": True, "yes": True, "false": False, "no": False}.get(str(value).lower())
     if answer is None:
-        raise ValueError(f"Write true or false, not {quoted(value)}.")
+        raise ValueError(f"Write true or false, not {quote_value(value)}.")
     return answer
 
 
@@ -166,7 +167,7 @@ def _rate(value: object) -> float:
 
 def _size(value: object) -> tuple[int, int]:
     if not (sides := re.fullmatch(r"\[?([1-9]\d{0,5}) ?[x×X,] ?([1-9]\d{0,5})]?", str(value))):
-        raise ValueError(f"{quoted(value)} is not a width and a height such as [1920, 1080].")
+        raise ValueError(f"{quote_value(value)} is not a width and a height such as [1920, 1080].")
     return int(sides[1]), int(sides[2])
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crosslens.construction.graph import Box
-from crosslens.core.errors import InputError
-from crosslens.core.values import quoted
+from crosslens.core import InputError
+from crosslens.core.values import quote_value
 
 
 class Mark(NamedTuple):
@@ -65,7 +65,7 @@ def numbers_in(cells: Sequence[str | None], where: str) -> list[float]:
     except (TypeError, ValueError):
         pass
     raise InputError(
-        f"{where}: {quoted(list(cells))} are not all numbers. Remove any title or header, and "
+        f"{where}: {quote_value(list(cells))} are not all numbers. Remove any title or header, and "
         "check the manifest's format."
     )
 

@@ -15,7 +15,7 @@ import yaml
 from crosslens.construction.graph import Camera, Entity, Event, Scene
 from crosslens.construction.sources import Order
 from crosslens.construction.sources.boxes import Sample, sightings
-from crosslens.core.errors import InputError
+from crosslens.core import InputError
 from crosslens.core.files import read_text
 from crosslens.media.files import VIDEO_SUFFIXES
 

@@ -14,7 +14,8 @@ from crosslens.construction.claims import indefinite
 from crosslens.construction.graph import Camera, Entity, Event, Scene
 from crosslens.construction.sources import Order, laid_out
 from crosslens.construction.sources.boxes import Sample, runs, seen_by, sightings
-from crosslens.core.errors import InputError, listed
+from crosslens.core import InputError
+from crosslens.core.errors import join_names
 from crosslens.core.files import read_json
 
 Record = dict[str, Any]
@@ -98,7 +99,7 @@ def _scene(name: str, samples: Sequence[Record], tables: _Tables) -> Scene:
     shots = [tables.shots[sample["token"]] for sample in samples]
     channels = sorted(set.intersection(*map(set, shots)))
     if not channels:
-        raise InputError(f"{tables.folder}: no camera has every keyframe of {listed([name])}.")
+        raise InputError(f"{tables.folder}: no camera has every keyframe of {join_names([name])}.")
     cameras = [
         Camera(
             name=channel,

@@ -12,7 +12,7 @@ from crosslens.construction.claims import indefinite
 from crosslens.construction.graph import Box, Camera, Entity, Event, Scene
 from crosslens.construction.sources import Order
 from crosslens.construction.sources.boxes import Sample, covered, seen_by, sightings
-from crosslens.core.errors import InputError
+from crosslens.core import InputError
 from crosslens.core.threads import concurrently
 
 FPS = 4
@@ -67,7 +67,7 @@ def scenes(order: Order) -> Iterator[Scene]:
         name = f"simulated-{order.seed}-{number:03}"
         scene, films = _scene(name, order.cameras)
         if order.render:
-            from crosslens.construction.sources.rendering import film
+            from crosslens.construction.sources.pictures import film
 
             jobs = zip(scene.cameras, films, strict=True)
             list(concurrently(partial(film, order.out), jobs, min(os.cpu_count() or 1, 4)))

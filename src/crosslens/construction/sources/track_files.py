@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crosslens.construction.graph import Box
 from crosslens.construction.sources.marks import Tracks, checked_mark, noun, numbers_in
-from crosslens.core.errors import InputError
+from crosslens.core import InputError
 from crosslens.core.files import read_text
 
 _MOT_PEOPLE = (-1, 1, 2, 7, 8, 12)

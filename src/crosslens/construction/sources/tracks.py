@@ -12,13 +12,14 @@ from crosslens.construction.claims import indefinite
 from crosslens.construction.graph import Camera, Entity, Event, Scene, Sighting
 from crosslens.construction.sources import Order
 from crosslens.construction.sources.boxes import Sample, passages, runs, seen_by, sightings
+from crosslens.construction.sources.consistency import complete, refuse_mixed_up, timeline_of
 from crosslens.construction.sources.cvat import read_cvat
 from crosslens.construction.sources.event_table import entity_id, merged, read_events
 from crosslens.construction.sources.manifest import CameraEntry, Manifest, read_manifest
 from crosslens.construction.sources.marks import Track, Tracks
-from crosslens.construction.sources.matching import complete, refuse_mixed_up, timeline_of
 from crosslens.construction.sources.track_files import READERS
-from crosslens.core.errors import InputError, listed
+from crosslens.core import InputError
+from crosslens.core.errors import join_names
 from crosslens.media.store import FrameStore
 
 
@@ -56,7 +57,7 @@ def _read(manifest: Manifest, store: FrameStore) -> tuple[list[Tracks], dict[str
         else:
             raise InputError(
                 f"{entry.where}: {entry.tracks} has no camera {entry.id}, only "
-                f"{listed(by_camera) or 'empty lines'}."
+                f"{join_names(by_camera) or 'empty lines'}."
             )
         for track in found.tracks.values():
             track.marks.sort(key=lambda mark: mark.frame)

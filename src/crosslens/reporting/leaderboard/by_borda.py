@@ -12,9 +12,8 @@ from crosslens.benchmarks.clip_cc import PAPER_CLIPS, UNSCORED_CLIP
 from crosslens.benchmarks.clip_cc.files import PREDICTIONS, read_predictions
 from crosslens.benchmarks.clip_cc.results import SUMMARIES, file_name, scores_by_clip, summary_of
 from crosslens.core import Reply
-from crosslens.core.errors import listed
-from crosslens.engine.results import Run
-from crosslens.models.embedding_presets import PRESETS
+from crosslens.core.errors import join_names
+from crosslens.models.embeddings import PRESETS
 from crosslens.reporting.leaderboard.borda import borda_count, ties
 from crosslens.reporting.leaderboard.by_score import ByScore, Claims
 from crosslens.reporting.leaderboard.folder import (
@@ -37,6 +36,7 @@ from crosslens.reporting.leaderboard.table import (
     letter_of,
     lettered,
 )
+from crosslens.runs import Run
 
 ADDITIONS = HOME / "additions"
 FROZEN = HOME / "paper_v1.json"
@@ -161,7 +161,7 @@ class ByBorda(ByScore):
             yield "It has no rows. Add a run with `leaderboard add`."
         judges = {judge for by_judge in (self._paper or self._added).values() for judge in by_judge}
         uneven = [
-            f"The judges of {slug} must be {listed(sorted(judges))}, but it {difference}."
+            f"The judges of {slug} must be {join_names(sorted(judges))}, but it {difference}."
             for slug, by_judge in (*self._paper.items(), *self._added.items())
             if (difference := id_difference(by_judge, judges))
         ]

@@ -10,7 +10,6 @@ from typing import Any
 
 from crosslens.benchmarks import Published
 from crosslens.core import Reply
-from crosslens.engine.results import Run
 from crosslens.reporting.leaderboard.folder import (
     REPLIES,
     Folder,
@@ -28,6 +27,7 @@ from crosslens.reporting.leaderboard.table import (
     letter_of,
     lettered,
 )
+from crosslens.runs import Run
 
 Claims = dict[tuple[str, str], float]
 """A row's figures, by the score's name and `value` or `authors_rule`."""

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from crosslens.benchmarks import Benchmark, find_benchmark
 from crosslens.core import InputError, Protocol
 from crosslens.core.disk import write_json
-from crosslens.core.errors import listed
-from crosslens.core.files import parsed, read_json
+from crosslens.core.errors import join_names
+from crosslens.core.files import parse_as, read_json
 from crosslens.core.options import PathLike
-from crosslens.engine.job import Job, load_job
+from crosslens.engine import load_job
 from crosslens.reporting.leaderboard.records import (
     SLUG,
     Entry,
@@ -22,6 +22,7 @@ from crosslens.reporting.leaderboard.records import (
     Replies,
     Submission,
 )
+from crosslens.runs import Job
 
 HOME = Path("results/leaderboard")
 REGISTRY = HOME / "models.json"
@@ -71,7 +72,7 @@ class Folder:
 
     def read(self, path: Path, shape: type[Shape]) -> Shape:
         document = self.changes[path] if path in self.changes else read_json(self.root / path)
-        return parsed(shape, document, self.root / path)
+        return parse_as(shape, document, self.root / path)
 
     def save_changes(self) -> None:
         for path, document in self.changes.items():
@@ -167,9 +168,9 @@ def registry_problems(
     for slug in sorted(entries.keys() - {*published, *added}):
         yield f"{slug} has an entry in {REGISTRY} but no results."
     if shared := _repeated([*published, *added]):
-        yield f"Two models share the slug {listed(shared)}, letter case aside. Choose another."
+        yield f"Two models share the slug {join_names(shared)}, letter case aside. Choose another."
     if shared := _repeated(entry.display for entry in entries.values()):
-        yield f"Two models share the display name {listed(shared)}. Choose another."
+        yield f"Two models share the display name {join_names(shared)}. Choose another."
     for slug, has_replies in added.items():
         if slug in entries and not (has_replies or entries[slug].raw_outputs_url):
             yield f"{slug} needs its raw replies in the folder, or a raw_outputs_url."
@@ -183,8 +184,8 @@ def details_of(entry: Entry) -> dict[str, Any]:
 def id_difference(found: Collection[str], wanted: Collection[str]) -> str:
     """In words, or empty if there is none."""
     lacking, extra = sorted({*wanted} - {*found}), sorted({*found} - {*wanted})
-    parts = [f"lacks {listed(lacking, 5)}"] if lacking else []
-    return " and ".join(parts + ([f"has {listed(extra, 5)} too"] if extra else []))
+    parts = [f"lacks {join_names(lacking, 5)}"] if lacking else []
+    return " and ".join(parts + ([f"has {join_names(extra, 5)} too"] if extra else []))
 
 
 def refuse(folder: Folder, problems: Iterable[str]) -> None:
@@ -197,7 +198,7 @@ def refuse(folder: Folder, problems: Iterable[str]) -> None:
 
 def _other_settings(protocol: Protocol, pinned: QuestionSet) -> str:
     own = [f"{k}={v}" for k, v in protocol.settings.items() if pinned.settings.get(k) != v]
-    return f" (it ran with {listed(own)})" if own else ""
+    return f" (it ran with {join_names(own)})" if own else ""
 
 
 def _repeated(names: Iterable[str]) -> list[str]:

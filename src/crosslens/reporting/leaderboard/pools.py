@@ -9,7 +9,7 @@ from pydantic import AliasPath, BaseModel, Field
 
 from crosslens.benchmarks import Published
 from crosslens.benchmarks.clip_cc.results import file_name
-from crosslens.models.embedding_presets import PRESETS
+from crosslens.models.embeddings import PRESETS
 from crosslens.reporting.leaderboard.folder import Folder, refuse
 from crosslens.reporting.leaderboard.records import Number
 

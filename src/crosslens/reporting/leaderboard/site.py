@@ -6,7 +6,7 @@ import orjson
 
 from crosslens.core import InputError
 from crosslens.core.disk import write_json, write_whole
-from crosslens.core.files import parsed, read_json, read_text
+from crosslens.core.files import parse_as, read_json, read_text
 from crosslens.core.options import PathLike
 from crosslens.reporting.leaderboard.by_borda import ranking_for
 from crosslens.reporting.leaderboard.by_score import ByScore
@@ -50,8 +50,8 @@ def drift(board: Leaderboard, folder: Folder, site: Path) -> list[str]:
     document, page = site / _DOCUMENT, site / _PAGE
     if not document.is_file():
         return [f"{document} has not been built."]
-    stored = parsed(dict, read_json(document), document)
-    generated = parsed(Day, stored.get("generated"), f"{document}, field 'generated'")
+    stored = parse_as(dict, read_json(document), document)
+    generated = parse_as(Day, stored.get("generated"), f"{document}, field 'generated'")
     built = orjson.loads(orjson.dumps(board.document))
     found = [
         f"{document}: {d}." for d in differences(stored | _NOT_COMPARED, built | _NOT_COMPARED)

@@ -4,10 +4,9 @@ from collections import Counter
 from dataclasses import replace
 from itertools import cycle
 
-from crosslens.analysis.comparing import Comparison, compare_runs
+from crosslens.analysis.comparison import Comparison, compare_runs
 from crosslens.analysis.kinds import UNCLEAR
 from crosslens.core.values import points
-from crosslens.engine.differences import Difference
 from crosslens.reporting.report.charts import Chart, Group, stacked_bar
 from crosslens.reporting.report.private import label, message
 from crosslens.reporting.report.scores import score_names, shown_names, unlike
@@ -29,6 +28,7 @@ from crosslens.reporting.report.tables import (
     score_cell,
 )
 from crosslens.reporting.report.topics import Figure, Topic, legend, link, run_cell
+from crosslens.runs import Difference
 
 OUTCOME_COLOURS = {
     "right": "#1fa187",

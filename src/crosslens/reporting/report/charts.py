@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import ceil, floor
 
 from crosslens.core.values import percent
-from crosslens.engine.summary import Estimate
 from crosslens.reporting.report.tables import score_cell
+from crosslens.runs import Estimate
 
 
 @dataclass(frozen=True, slots=True)

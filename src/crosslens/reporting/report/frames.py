@@ -24,11 +24,11 @@ from crosslens.core import (
 from crosslens.core.disk import cache_folder
 from crosslens.core.progress import notify
 from crosslens.core.threads import concurrently
-from crosslens.engine.records import Shown
 from crosslens.media.files import fingerprint
 from crosslens.media.store import FrameStore
 from crosslens.reporting.report.prompts import Prompts
 from crosslens.reporting.report.sections import Entry, Section, outcome, rule_gap
+from crosslens.runs import Shown
 
 FOLDER = "frames"
 NOT_CHOSEN = "Left out to keep the report small. A larger --frames-mb brings more."

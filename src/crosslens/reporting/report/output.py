@@ -11,8 +11,8 @@ from filelock import FileLock
 
 from crosslens.core import InputError
 from crosslens.core.disk import write_whole
-from crosslens.core.errors import listed
-from crosslens.core.files import parsed, read_json
+from crosslens.core.errors import join_names
+from crosslens.core.files import parse_as, read_json
 
 INDEX = "index.html"
 
@@ -65,8 +65,8 @@ def _refuse_foreign(folder: Path, names: Iterable[str], known: _Ledger) -> None:
     present = (name for name in names if (folder / name).exists())
     if foreign := [name for name in present if not _is_ours(folder / name, known.get(name, []))]:
         raise InputError(
-            f"{folder} holds files that were edited or are not a report's: {listed(foreign, 3)}. "
-            "Move them away, or choose another --out."
+            f"{folder} holds files that were edited or are not a report's: "
+            f"{join_names(foreign, 3)}. Move them away, or choose another --out."
         )
 
 
@@ -81,10 +81,10 @@ def _digest(path: Path) -> str:
 def _read(ledger: Path) -> _Ledger:
     if not ledger.exists():
         return {}
-    stored = parsed(dict[str, object], read_json(ledger), str(ledger))
+    stored = parse_as(dict[str, object], read_json(ledger), str(ledger))
     if stored.get("format") != _FORMAT:
         raise InputError(f"{ledger} was written by another crosslens. Choose another --out.")
-    return parsed(dict[str, list[str]], stored.get("files"), str(ledger))
+    return parse_as(dict[str, list[str]], stored.get("files"), str(ledger))
 
 
 def _write(ledger: Path, files: _Ledger) -> None:

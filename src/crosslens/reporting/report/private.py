@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 
 from crosslens.core import Video
-from crosslens.models.keys import redacted, secrets_in
+from crosslens.models import redact, secrets_in
 
 _WHOLE_PATH = re.compile(r"([\w-]+/)?((?:~?/|[A-Za-z]:[/\\]|\\\\).+)", re.DOTALL)
 _FOLDERS = re.compile(r"""(?:(?<![^\s'"(=,])|(?<=\w/))(?:~|[A-Z]:)?[/\\](?:[^\s/\\<>'"]+[/\\])+""")
@@ -48,4 +48,4 @@ def setting(value: object) -> object:
 def write_public(path: Path, text: str) -> None:
     """Write text without the environment's keys, which an imported reply could hold."""
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(redacted(text, secrets_in(()), _SHORTEST_KEY).encode())
+    path.write_bytes(redact(text, secrets_in(()), _SHORTEST_KEY).encode())

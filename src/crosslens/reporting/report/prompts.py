@@ -6,9 +6,9 @@ from functools import cache, cached_property
 import orjson
 from pydantic import TypeAdapter
 
-from crosslens.engine.records import Shown
 from crosslens.reporting.report.private import label, setting
 from crosslens.reporting.report.sections import Entry
+from crosslens.runs import Shown
 
 
 class Prompts:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from crosslens.benchmarks import Published
-from crosslens.core.errors import listed
+from crosslens.core.errors import join_names
 from crosslens.core.values import percent
 from crosslens.reporting.report.charts import Bar, Chart, Group, Segment, score_bar
 from crosslens.reporting.report.private import label
@@ -53,7 +53,7 @@ def published_topic(section: Section, rows: Sequence[Published], names: list[str
     for entry in section.entries:
         alike.setdefault("; ".join(_departures(entry, rows)), []).append(entry.name)
     warnings = [
-        f"Not strictly comparable with the published rows: {listed(runs)}. Why: {reasons}."
+        f"Not strictly comparable with the published rows: {join_names(runs)}. Why: {reasons}."
         for reasons, runs in alike.items()
         if reasons
     ]
@@ -125,18 +125,18 @@ def _departures(entry: Entry, rows: Sequence[Published]) -> list[str]:
     theirs = {name.rpartition("/")[0] for row in own for name in row.scores}
     reasons = {
         "a subset": protocol.is_subset and not sizes,
-        f"{size:,} questions, not {listed(f'{n:,}' for n in sizes)}": bool(sizes),
+        f"{size:,} questions, not {join_names(f'{n:,}' for n in sizes)}": bool(sizes),
         "incomplete": not entry.summary.complete,
         "trained on some of the questions": entry.summary.trained_on > 0,
         "some rows are for another run's settings": len(own) < len(rows),
-        f"asked differently ({listed(map(label, [*protocol.ablations, *changed]))})": bool(
+        f"asked differently ({join_names(map(label, [*protocol.ablations, *changed]))})": bool(
             protocol.ablations or changed
         ),
         "imported replies, asked in an unknown way": entry.is_imported,
         "prompts not in the authors' wording": not (
             entry.is_imported or protocol.prompts.startswith("authors")
         ),
-        f"judges ({listed(map(label, protocol.judges))}) that may not be the authors'": bool(
+        f"judges ({join_names(map(label, protocol.judges))}) that may not be the authors'": bool(
             protocol.judges and set(protocol.judges) != theirs - {""}
         ),
     }

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from crosslens.analysis.chance import chance_of
 from crosslens.benchmarks import pooled_by
 from crosslens.core import Metric
-from crosslens.core.errors import listed
-from crosslens.engine.summary import Estimate, estimate
+from crosslens.core.errors import join_names
 from crosslens.reporting.report.charts import Chart, Group, score_bar
 from crosslens.reporting.report.private import label
 from crosslens.reporting.report.sections import CAMERAS, TASK, Entry, Section
@@ -22,6 +21,7 @@ from crosslens.reporting.report.tables import (
     share_cell,
 )
 from crosslens.reporting.report.topics import Figure, Topic, legend, link, run_cell
+from crosslens.runs import Estimate, estimate
 
 INTERVALS = "Percent, with 95% intervals that cluster questions on the same footage."
 RANGES = "A range runs from counting failed and unjudged questions 0 to giving them full credit."
@@ -75,7 +75,9 @@ def notes_on(entries: Sequence[Entry]) -> list[str]:
 def unlike(section: Section) -> list[str]:
     """A warning, if the runs were not measured alike."""
     names = section.differing_settings
-    return [f"The runs on {section.title} differ in protocol: {listed(names)}."] if names else []
+    return (
+        [f"The runs on {section.title} differ in protocol: {join_names(names)}."] if names else []
+    )
 
 
 def scores_topic(section: Section, levels: Levels) -> Topic:
@@ -103,7 +105,7 @@ def breakdown_topic(section: Section, levels: Levels) -> Topic:
     facets.sort(key=lambda name: (name != TASK, name != "domain"))
     about = "Whiskers are 95% intervals. A task or tag pools its questions, and leads to them."
     if left_out := facets[_MOST_FACETS:]:
-        about += f" There are no charts for {listed(map(label, left_out))}."
+        about += f" There are no charts for {join_names(map(label, left_out))}."
     figures = [_by_facet(section, name, levels) for name in facets[:_MOST_FACETS]]
     return Topic("Charts", about, [_summary_chart(section, levels, facets), *figures])
 

@@ -12,13 +12,12 @@ from typing import Literal, get_args
 import orjson
 from anyascii import anyascii
 
-from crosslens.analysis.labelling import ErrorAnalysis, read_error_labels
+from crosslens.analysis.error_labels import ErrorAnalysis, read_error_labels
 from crosslens.benchmarks import Benchmark, Result
 from crosslens.core import Metric, Protocol, Question
-from crosslens.engine.exchange import IMPORTED
-from crosslens.engine.results import Run
-from crosslens.engine.summary import Summary, is_right, metrics_of, summarise
+from crosslens.engine import IMPORTED
 from crosslens.reporting.report.private import label, setting
+from crosslens.runs import Run, Summary, is_right, metrics_of, summarise
 
 Outcome = Literal[
     "right", "wrong", "scored", "unreadable", "truncated", "refused", "failed", "unjudged"

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from crosslens.core import InputError
 from crosslens.core.options import PathLike
-from crosslens.engine.folder import runs_in
-from crosslens.engine.results import read_run
 from crosslens.reporting.pages import render
 from crosslens.reporting.report import accounts, scores
 from crosslens.reporting.report.frames import write_thumbnails
@@ -19,6 +17,7 @@ from crosslens.reporting.report.questions import write_questions
 from crosslens.reporting.report.sections import Section, sections_of, slugs
 from crosslens.reporting.report.tables import write_table
 from crosslens.reporting.report.topics import Topic
+from crosslens.runs import read_run, runs_in
 
 
 @dataclass(frozen=True, slots=True)

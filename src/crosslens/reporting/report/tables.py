@@ -7,8 +7,8 @@ from pathlib import Path
 
 from crosslens.core.files import write_csv
 from crosslens.core.values import percent
-from crosslens.engine.summary import Estimate
 from crosslens.reporting.report.private import write_public
+from crosslens.runs import Estimate
 
 _PAGE_COLUMNS = 7
 _MARKDOWN = {"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {c: f"\\{c}" for c in "\\`*_[]|~$#@!"}

@@ -11,11 +11,11 @@ from crosslens.construction.crossview_layout import update_crossview
 from crosslens.construction.evidence import UnsoundError
 from crosslens.construction.graph import GRAPH_FILE, Entity, Scene, read_graph
 from crosslens.construction.ledger import Ledger
+from crosslens.construction.preview import custom_planner
 from crosslens.construction.rows import Record
-from crosslens.construction.showing import custom_planner
 from crosslens.construction.verification import check_row
 from crosslens.core import Frame, InputError, Protocol, Question, QuestionError, View, digest
-from crosslens.core.ablations import ablated
+from crosslens.core.ablations import ablate
 from crosslens.core.options import ProtocolOptions
 from crosslens.media.store import FrameStore
 from crosslens.reporting.pages import data_url
@@ -101,7 +101,7 @@ class Desk:
         entities = _entities(scene, row) if scene else []
         bare = replace(question, references=())
         strips = [
-            self._strip(ablated(bare, Protocol(view=view.name))[0], view, entities)
+            self._strip(ablate(bare, Protocol(view=view.name))[0], view, entities)
             for view in question.views
         ]
         if question.references:

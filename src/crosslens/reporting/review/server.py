@@ -14,8 +14,8 @@ import orjson
 
 from crosslens.construction.rows import QUESTIONS_FILE
 from crosslens.core import CrosslensError, InputError
-from crosslens.core.disk import held
-from crosslens.core.files import parse_json, parsed
+from crosslens.core.disk import hold_lock
+from crosslens.core.files import parse_as, parse_json
 from crosslens.core.options import PathLike
 from crosslens.media.store import FrameStore
 from crosslens.reporting.pages import render
@@ -74,7 +74,7 @@ def review(
         )
     with ExitStack() as stack:
         busy = f"{folder} is under review already. Stop that one first."
-        stack.enter_context(held(folder / ".review.lock", busy))
+        stack.enter_context(hold_lock(folder / ".review.lock", busy))
         desk = Desk(folder, stack.enter_context(FrameStore()), seed, frames)
         stack.callback(desk.close)
         page = render("review/page.html", name=folder.name, sample=sample, seed=seed)
@@ -150,7 +150,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not (length.isdecimal() and len(length) < 10 and int(length) <= _MOST_BODY_BYTES):
             raise InputError(f"A decision takes up to {_MOST_BODY_BYTES:,} bytes.")
         text = self.rfile.read(int(length)).decode(errors="replace")
-        return parsed(Move, parse_json(text, "The decision"), "The decision")
+        return parse_as(Move, parse_json(text, "The decision"), "The decision")
 
     def _refuse(self, status: HTTPStatus, message: str) -> None:
         self._send(status, message.encode(errors="replace"), "text/plain")

@@ -1,0 +1,194 @@
+"""`compare`: whether runs really differ, where, and in what besides the model."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from crosslens.benchmarks import Result, mean_of, pooled, pooled_by
+from crosslens.core import MAIN, Answer, InputError, Metric, Question
+from crosslens.core.errors import unknown
+from crosslens.core.options import PathLike
+from crosslens.runs import (
+    Difference,
+    Run,
+    circular,
+    correct_together,
+    is_right,
+    metrics_of,
+    paired_differences,
+    read_run,
+    runs_in,
+    unpaired_differences,
+)
+
+_LEAST_AGREEMENT = 0.9
+_LEAST_OVERLAP = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Flip:
+    """A question that one run has right and the other wrong, with the answer that each gave."""
+
+    id: str
+    task: str
+    question: str
+    key: Answer | None
+    before: Answer | None
+    after: Answer | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    """One run, `after`, against the baseline, `before`. Both are given as folders."""
+
+    before: str
+    after: str
+    paired: bool
+    protocol: Mapping[str, tuple[Any, Any]]
+    """Each setting that differs, model and benchmark included: before, then after."""
+    differences: Sequence[Difference]
+    gained: Sequence[Flip] = ()
+    lost: Sequence[Flip] = ()
+    shared: int
+    """Questions that are the same in both runs."""
+    only_before: int
+    only_after: int
+    pending: int
+    """Questions left out because they failed or are unjudged."""
+
+
+def compare(*runs: PathLike | Sequence[PathLike], by: str | None = None) -> list[Comparison]:
+    """Compare each further run with the first. `by` adds a row for each value of a tag."""
+    paths = [path for given in runs for path in runs_in(given)]
+    if len(paths) < 2:
+        raise InputError("Give two or more runs. The first is the baseline.")
+    return compare_runs([read_run(run) for run in paths], by)
+
+
+def compare_runs(runs: Sequence[Run], by: str | None = None) -> list[Comparison]:
+    """`compare` for runs that have been read. Holm's correction spans all their differences."""
+    if by is not None:
+        tags = {tag.casefold(): tag for run in runs for q in run.job.questions for tag in q.tags}
+        if by.casefold() not in tags:
+            raise unknown("tag", by, tags.values() or ["none"])
+        by = tags[by.casefold()]
+    comparisons = [_compared(runs[0], run, by) for run in runs[1:]]
+    family = iter(correct_together([found for each in comparisons for found in each.differences]))
+    return [replace(c, differences=[next(family) for _ in c.differences]) for c in comparisons]
+
+
+def _compared(before: Run, after: Run, by: str | None) -> Comparison:
+    old, new = _originals(before), _originals(after)
+    common = [id for id in old if id in new]
+    media = _media(before), _media(after)
+    same = [id for id in common if _is_same(old[id].question, new[id].question, media)]
+    # Generated benchmarks reuse ids and templates, so a few questions may agree by accident.
+    is_paired = len(same) >= max(
+        _LEAST_AGREEMENT * len(common), _LEAST_OVERLAP * min(len(old), len(new))
+    )
+    named = {"benchmark": (before.job.name, after.job.name), "model": (before.model, after.model)}
+    protocol = {name: values for name, values in named.items() if values[0] != values[1]}
+    outline = Comparison(
+        before=str(before.folder.path),
+        after=str(after.folder.path),
+        paired=is_paired,
+        protocol=protocol | before.protocol.differences(after.protocol),
+        differences=(),
+        shared=len(same),
+        only_before=len(old) - len(same),
+        only_after=len(new) - len(same),
+        pending=sum(map(_is_pending, [*old.values(), *new.values()])),
+    )
+    if not is_paired:
+        return replace(outline, differences=_unpaired(before, after, by))
+
+    olds = [old[id] for id in same]
+    metrics = [*metrics_of(before, olds), *_by_tag(by, olds)]
+    differences = paired_differences(metrics, olds, new.values())
+    if before.protocol.rotate and after.protocol.rotate:
+        metrics = [replace(metric, name=f"circular/{metric.name}") for metric in metrics]
+        differences += paired_differences(metrics, *map(circular, (before.results, after.results)))
+    pairs = [
+        (old[id], new[id]) for id in same if not (_is_pending(old[id]) or _is_pending(new[id]))
+    ]
+    copies = [
+        result for run in (before, after) for result in run.results if result.question.copy_of
+    ]
+    return replace(
+        outline,
+        differences=differences,
+        gained=[_flip(was, now) for was, now in pairs if is_right(now) and not is_right(was)],
+        lost=[_flip(was, now) for was, now in pairs if is_right(was) and not is_right(now)],
+        pending=len(same) - len(pairs) + sum(map(_is_pending, copies)),
+    )
+
+
+def _unpaired(before: Run, after: Run, by: str | None) -> list[Difference]:
+    """The scores and tasks that both runs have, and the mean of those tasks, since a pooled
+    score also moves with the mix of tasks."""
+
+    def offered(run: Run) -> tuple[dict[str, Metric], dict[str, Metric]]:
+        results = list(_originals(run).values())
+        questions = [result.question for result in results]
+        tasks = _by_name(pooled_by(lambda question: question.task, questions))
+        rest = [*metrics_of(run, results), *_by_tag(by, results)]
+        return tasks, {"overall": pooled("overall", questions)} | _by_name(rest)
+
+    (old_tasks, old), (new_tasks, new) = offered(before), offered(after)
+    tasks = [name for name in old_tasks if name in new_tasks]
+    pairs = [(old_tasks[name], new_tasks[name]) for name in tasks]
+    if len(tasks) > 1:
+        olds, news = zip(*pairs, strict=True)
+        pairs.append((mean_of("mean of these tasks", olds), mean_of("", news)))
+    pairs += [(old[name], new[name]) for name in old if name in new and name not in tasks]
+    return unpaired_differences(pairs, before.results, after.results)
+
+
+def _is_same(old: Question, new: Question, media: Sequence[Mapping[str, Sequence[str]]]) -> bool:
+    """Whether two questions of one id are one question, however each was ablated."""
+    aspects: list[Callable[[Question], object]] = [
+        lambda question: (question.kind, question.text, question.options),
+        lambda question: [(os.path.basename(v.video.path), v.spans) for v in question.views],
+    ]
+    if any(aspect(old) != aspect(new) for aspect in aspects):
+        return False
+    if old.answer is not None and new.answer is not None and old.answer != new.answer:
+        return False
+    shown = [_by_view(q, seen.get(q.id, ())) for q, seen in zip((old, new), media, strict=True)]
+    return all(shown[1].get(view, content) == content for view, content in shown[0].items())
+
+
+def _by_view(question: Question, fingerprints: Sequence[str]) -> dict[int, str]:
+    positions = (at for at, view in enumerate(question.views) if not view.hidden)
+    return dict(zip(positions, fingerprints, strict=False))
+
+
+def _media(run: Run) -> dict[str, Sequence[str]]:
+    return {id: attempt.media for id, attempt in run.folder.latest_attempts().items()}
+
+
+def _originals(run: Run) -> dict[str, Result]:
+    return {result.question.id: result for result in run.results if not result.question.copy_of}
+
+
+def _by_tag(tag: str | None, results: Sequence[Result]) -> list[Metric]:
+    if tag is None:
+        return []
+    return pooled_by(
+        lambda question: f"{tag}={question.tags[tag]}" if tag in question.tags else None,
+        [result.question for result in results],
+    )
+
+
+def _by_name(metrics: Sequence[Metric]) -> dict[str, Metric]:
+    return {metric.name.casefold(): metric for metric in metrics}
+
+
+def _is_pending(result: Result) -> bool:
+    return result.score.is_pending(MAIN)
+
+
+def _flip(was: Result, now: Result) -> Flip:
+    asked = was.question
+    return Flip(asked.id, asked.task, asked.text, asked.answer, was.score.answer, now.score.answer)

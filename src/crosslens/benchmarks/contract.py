@@ -1,0 +1,97 @@
+"""Holding a benchmark from another package to the core types, where a slip would skew a score.
+
+The built-in ones check their rows as they read them, and can name the file and the field.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase as LETTERS
+
+import orjson
+
+from crosslens.benchmarks import Benchmark, Result
+from crosslens.core import InputError, Metric, Question
+from crosslens.core.errors import BadRows, join_names
+from crosslens.core.files import parse_as
+from crosslens.core.values import quote_value
+
+_KEYS = {
+    "choice": 'an option\'s capital letter, such as "B"',
+    "multi": 'options\' capital letters in order, such as "BD"',
+    "order": "a list of the numbers from 1 to n",
+    "interval": "a list of a start and a later end",
+    "count": "a whole number",
+}
+
+
+def check_questions(benchmark: Benchmark, questions: Sequence[Question]) -> None:
+    if _is_built_in(benchmark):
+        return
+    problems, good = [], []
+    for question in questions:
+        try:
+            _check(
+                question, benchmark, f"{benchmark.card.title}'s question {quote_value(question.id)}"
+            )
+            good.append(question)
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise BadRows(problems, good)
+
+
+def check_metrics(
+    benchmark: Benchmark, metrics: Sequence[Metric], results: Mapping[str, Result]
+) -> None:
+    if _is_built_in(benchmark):
+        return
+    title = benchmark.card.title
+    if repeated := [name for name, n in Counter(m.name for m in metrics).items() if n > 1]:
+        raise InputError(f"{title} has several metrics named {join_names(repeated)}.")
+    for metric in metrics:
+        for id in (id for part in metric.parts for id in part):
+            score = results[id].score
+            if score.status == "answered" and metric.measure not in score.credits:
+                raise InputError(
+                    f"{title}'s metric {metric.name!r} needs the measure {metric.measure!r}, but "
+                    f"question {id} has credit only in: {join_names(score.credits) or 'none'}. "
+                    "Check its `case`, its verdicts and `grade`. The replies are stored."
+                )
+
+
+def _is_built_in(benchmark: Benchmark) -> bool:
+    return type(benchmark).__module__.startswith("crosslens.")
+
+
+def _check(question: Question, benchmark: Benchmark, where: str) -> None:
+    try:
+        parse_as(Question, orjson.loads(orjson.dumps(question)), where)
+    except TypeError as error:
+        raise InputError(f"{where} cannot be stored ({error}). Give paths as str.") from error
+    tasks = benchmark.card.tasks
+    if tasks and question.task not in tasks:
+        raise InputError(f"{where} has the task {question.task!r}, not one of {join_names(tasks)}.")
+    if not 0 < question.weight < math.inf or len(question.options) > len(LETTERS):
+        raise InputError(f"{where} needs a weight above 0, and at most {len(LETTERS)} options.")
+    if not (question.answer is None or question.fault or _key_fits(question)):
+        due = _KEYS.get(question.kind, "text")
+        raise InputError(
+            f"{where} has the answer {quote_value(question.answer)}. It must be {due}."
+        )
+
+
+def _key_fits(question: Question) -> bool:
+    letters = set(LETTERS[: len(question.options) or None])
+    match question.kind, question.answer:
+        case "choice", str(key):
+            return key in letters
+        case "multi", str(key):
+            return bool(key) and list(key) == sorted(letters.intersection(key))
+        case "order", list(key):
+            return sorted(key) == list(range(1, (len(question.options) or len(key)) + 1))
+        case "interval", [start, end]:
+            return bool(start < end)
+        case ("count", int()) | ("open" | "description", str()):
+            return True
+    return False

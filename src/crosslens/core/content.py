@@ -1,0 +1,133 @@
+"""A question on its way to the model: frame references (`Prompt`), then bytes (`Request`)."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from crosslens.core.question import Video, View
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    """What a video holds, known without decoding it. The size is as displayed, after rotation."""
+
+    seconds: Sequence[float]
+    """Each frame's real timestamp, in display order, counted from the first frame."""
+    fps: float
+    """The average rate."""
+    width: int
+    height: int
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    @property
+    def duration_seconds(self) -> float:
+        return len(self) / self.fps
+
+
+@dataclass(frozen=True, slots=True)
+class Render:
+    """How a frame becomes an image. Frames only ever shrink."""
+
+    max_side: int | None = None
+    max_pixels: int | None = None
+    quality: int = 95
+    keep_stored: bool = False
+    """Send a JPEG or PNG that needs no resizing as its file's own bytes."""
+    lanczos: bool = False
+    """Shrink with a Lanczos filter rather than by area."""
+
+    def scale(self, width: int, height: int) -> float:
+        by_side = self.max_side / max(width, height) if self.max_side else 1.0
+        by_area = math.sqrt(self.max_pixels / (width * height)) if self.max_pixels else 1.0
+        return min(1.0, by_side, by_area)
+
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        # Truncating the product, as the benchmarks' authors do, turns some widths into 359.
+        scale = self.scale(width, height)
+        return max(1, int(width * scale)), max(1, int(height * scale))
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """The `index`th frame of a video in display order, at `seconds` in the video's own time."""
+
+    video: Video
+    index: int
+    seconds: float
+    render: Render
+    view: str = field(default="", compare=False)
+    """The name of the view that it was sampled for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """One moment from several cameras, stitched row by row into a single labelled image."""
+
+    cells: tuple[Frame, ...]
+    labels: tuple[str, ...]
+
+
+def grid_shape(cells: int) -> tuple[int, int]:
+    """The rows and columns of a near-square grid."""
+    columns = math.ceil(math.sqrt(cells))
+    return math.ceil(cells / columns), columns
+
+
+Picture = Frame | Grid
+Part = str | Picture
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """The frames sampled from one view."""
+
+    view: View
+    timeline: Timeline
+    frames: tuple[Frame, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Footage:
+    """What one question shows. Hidden views have no clip; `grids`, if any, show all the clips."""
+
+    clips: tuple[Clip, ...] = ()
+    grids: tuple[Grid, ...] = ()
+    references: tuple[Frame, ...] = ()
+
+    def labelled(self, label: str = "{}:\n", between: str = "") -> list[Part]:
+        """Each clip's frames after its view's name, or the grids, which carry their own labels."""
+        if self.grids:
+            return list(self.grids)
+        parts: list[Part] = []
+        for clip in self.clips:
+            parts += [(between if parts else "") + label.format(clip.view.name), *clip.frames]
+        return parts
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    """Generation settings. None leaves one to the model."""
+
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    reasoning_effort: str | None = None
+    image_detail: str | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of the request body, as the provider spells them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """One user turn, with references where its images will be."""
+
+    parts: tuple[Part, ...]
+    system: str | None = None
+    generation: Generation = Generation()
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [part for part in self.parts if not isinstance(part, str)]

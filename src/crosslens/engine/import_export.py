@@ -1,0 +1,113 @@
+"""`import` and `export`: replies made elsewhere come in, and results go out."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack, cast
+
+from crosslens.core import MAIN, InputError
+from crosslens.core.errors import join_names, unknown
+from crosslens.core.files import read_rows, write_csv
+from crosslens.core.options import ImportOptions, JudgeOptions, PathLike, ScoreOptions, given
+from crosslens.engine.jobs import load_job, load_under
+from crosslens.engine.runner import score
+from crosslens.runs import Attempt, Job, RunFolder, Summary, read_run
+
+IMPORTED = "imported"
+"""`Protocol.prompts` of a run whose requests were made by another program."""
+
+
+def import_replies(
+    benchmark: str,
+    *,
+    data: PathLike,
+    replies: PathLike,
+    out: PathLike,
+    model: str | None = None,
+    **options: Unpack[ImportOptions],
+) -> Summary:
+    """Make a run from the authors' result files and score it. No media is needed.
+
+    `model` names the run, and is the file's name by default. How the model was asked is not
+    known, so the protocol holds only the frame settings that are given here.
+    """
+    options = given(options, ImportOptions)
+    source = Path(replies).expanduser()
+    if not source.exists():
+        raise InputError(f"--replies {replies} does not exist.")
+    job = load_job(benchmark, data, options)
+    protocol = replace(
+        job.protocol,
+        prompts=IMPORTED,
+        frames=options.get("frames"),
+        max_side=options.get("max_side"),
+        max_pixels=options.get("max_pixels"),
+    )
+    job = replace(job, protocol=job.benchmark.imported(source, protocol))
+    # A reply that --limit leaves out is not one to an unknown question.
+    limited = protocol.limit is not None
+    whole = load_under(benchmark, data, replace(protocol, limit=None)) if limited else job
+    found = job.benchmark.read_replies(source, whole.questions)
+    if not any(question.id in found for question in job.questions):
+        raise InputError(f"{replies} holds no reply to any of the questions in {data}.")
+    folder = RunFolder(out)
+    with folder.writing(job, model or source.absolute().stem):
+        stored = folder.replies()
+        if changed := [id for id, reply in stored.items() if found.get(id, reply) != reply]:
+            raise InputError(
+                f"{out} holds other replies to {join_names(changed, 3)}. Choose another --out."
+            )
+        for question in job.questions:
+            if question.id not in stored:
+                reply = found.get(question.id)
+                error = "" if reply else f"{source.name} has no reply to it."
+                folder.attempts.append(Attempt(question.id, reply, error))
+    judging = {
+        name: value for name, value in options.items() if name in JudgeOptions.__annotations__
+    }
+    return score(out, **cast("ScoreOptions", judging))
+
+
+def export(run: PathLike, *, format: str, to: PathLike) -> list[Path]:
+    """Write a run as the authors' result files (`authors`) or as a row per question (`csv`)."""
+    if format not in ("authors", "csv"):
+        raise unknown("format", format, ["authors", "csv"])
+    scored, path = read_run(run), Path(to).expanduser()
+    job = scored.job
+    if path.is_file() and not _is_an_export(path, format, job):
+        raise InputError(f"{path} is another file, which would be lost. Choose another --to.")
+    if format == "authors":
+        published = [result for result in scored.results if not result.question.copy_of]
+        return job.benchmark.write_results(path, published, scored.model, scored.protocol, job.data)
+    measures = list(dict.fromkeys(m for result in scored.results for m in result.score.credits))
+    tags = list(dict.fromkeys(tag for question in job.questions for tag in question.tags))
+    rows = [
+        {
+            "id": result.question.id,
+            "task": result.question.task,
+            "question": result.question.text,
+            "key": result.question.answer,
+            "reply": result.reply and result.reply.text,
+            "answer": result.score.answer,
+            "status": result.score.status,
+            "value": result.score.credit().value,
+            "authors_rule": result.score.credit().authors_rule,
+            **{name: result.score.credit(name).value for name in measures if name != MAIN},
+            "reason": result.score.reason,
+            **{f"tag:{tag}": result.question.tags.get(tag) for tag in tags},
+        }
+        for result in scored.results
+    ]
+    write_csv(path, list(rows[0]), [list(row.values()) for row in rows])
+    return [path]
+
+
+def _is_an_export(path: Path, format: str, job: Job) -> bool:
+    with suppress(InputError):
+        if not path.stat().st_size:
+            return True
+        if format == "csv":
+            return any({"id", "status", "authors_rule"} <= row.keys() for row in read_rows(path))
+        replies = job.benchmark.read_replies(path, job.questions)
+        return any(question.id in replies for question in job.questions)
+    return False

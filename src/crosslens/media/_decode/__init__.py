@@ -1,0 +1,1 @@
+"""What runs in the decoding processes, and the pool that starts them."""

@@ -1,0 +1,89 @@
+"""From a judge's name to embeddings, with each distinct text embedded once."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from crosslens.core import Connection, Embedder, Embedding, InputError, Usage
+from crosslens.core.plugins import load_plugin, plugin_names
+from crosslens.core.progress import progress
+from crosslens.models.budget import Budget
+from crosslens.models.embeddings.presets import ALL_PRESETS, PRESETS
+
+_SAVE_EVERY_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """What an embedder behind a server needs. Its class is called with its name and this."""
+
+    base_urls: Sequence[str] = ()
+    connection: Connection = field(default_factory=Connection)
+    budget: Budget = field(default_factory=Budget)
+
+
+def expand_judges(judges: Iterable[str]) -> list[str]:
+    """Each judge under its one fixed name, with `paper` as the five presets."""
+    names: list[str] = []
+    for judge in map(str.strip, judges):
+        kind, slash, name = judge.partition("/")
+        if judge.lower() == ALL_PRESETS:
+            names += PRESETS
+        else:
+            names.append(kind.lower() + slash + name.rstrip("/"))
+    return list(dict.fromkeys(names))
+
+
+def is_embedder(judge: str) -> bool:
+    return judge.lower() in PRESETS or judge.partition("/")[0].lower() in plugin_names("embedder")
+
+
+def open_embedder(judge: str, access: Access) -> Embedder:
+    """Nothing is loaded or sent yet."""
+    if judge in PRESETS:
+        from crosslens.models.embeddings.embedders import SentenceEmbedder
+
+        return SentenceEmbedder(PRESETS[judge], access)
+    kind, _, name = judge.partition("/")
+    if not name:
+        raise InputError(f"The judge {judge!r} has no name. Write it as {kind}/NAME.")
+    embedder: Embedder = load_plugin("embedder", kind)(name, access)
+    return embedder
+
+
+def embed_once(
+    embedder: Embedder, texts: Iterable[str], label: str, paid: Callable[[Usage], None]
+) -> tuple[dict[str, Embedding], Mapping[str, Any]]:
+    """Every text's embedding, and what the embedder says of itself.
+
+    It is asked only for what the cache lacks, and what it has given survives an interruption.
+    """
+    from crosslens.models.embeddings.cache import EmbeddingCache
+
+    cache, distinct = EmbeddingCache(embedder.identity), dict.fromkeys(texts)
+    if (about := cache.read_about()) is None:
+        cache.write_about(about := dict(embedder.about()))
+    found = cache.read(distinct)
+    missing = [text for text in distinct if text not in found]
+    unsaved: list[Embedding] = []
+    saved_at = time.monotonic()
+    try:
+        with progress(label, len(missing)) as advance:
+            for batch, usage in embedder.embed(missing) if missing else ():
+                unsaved += batch
+                paid(usage)
+                for embedding in batch:
+                    found[embedding.text] = embedding
+                    advance(failed=embedding.vector is None)
+                if time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
+                    cache.write(unsaved)
+                    unsaved, saved_at = [], time.monotonic()
+    finally:
+        cache.write(unsaved)
+    if len({one.vector.shape for one in found.values() if one.vector is not None}) > 1:
+        raise InputError(
+            "The embedder's vectors are of several sizes, so another model has taken its name. "
+            f"Delete {cache.folder}, and serve each model under a name of its own."
+        )
+    return found, about

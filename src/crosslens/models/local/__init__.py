@@ -1,0 +1,1 @@
+"""Transformers models in this process. Evaluation and training share these modules."""

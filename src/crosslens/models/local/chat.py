@@ -1,0 +1,91 @@
+"""From a request to a transformers model's inputs. Evaluation and training both go through here."""
+
+import io
+from functools import partial
+from typing import Any
+
+from jinja2 import TemplateError
+from PIL import Image as Pillow
+
+from crosslens.core import Generation, Image, Request, StopError
+from crosslens.models.local.checkpoint import tiling_switches, tokenizer_of
+from crosslens.models.tokens import text_of
+
+Message = dict[str, Any]
+
+
+def chat_messages(processor: Any, request: Request) -> list[Message]:
+    """The conversation up to the reply, with Pillow images."""
+    if request.images and tokenizer_of(processor) is processor:
+        raise StopError("This model reads only text. Use it as a judge, or with --blind.")
+    parts, system = list(request.parts), []
+    if request.system and _keeps_system_line(processor):
+        system = [_message(processor, "system", [request.system])]
+    elif request.system:
+        parts.insert(0, f"{request.system}\n\n")
+    return [*system, _message(processor, "user", parts)]
+
+
+def model_inputs(processor: Any, request: Request) -> dict[str, Any]:
+    """Tensors for a batch of one, on the CPU, ending where the reply begins."""
+    variables = _template_variables(request.generation)
+    if tokenizer_of(processor) is not processor:
+        variables["processor_kwargs"] = {"return_tensors": "pt", **tiling_switches(processor)}
+    # "<image>" in a question stays text. Asked for only then, since not every processor can.
+    text, added = text_of(request), tokenizer_of(processor).added_tokens_decoder.values()
+    if any(token.special and token.content in text for token in added):
+        variables["sanitize_control_tokens"] = True
+    inputs = processor.apply_chat_template(
+        chat_messages(processor, request),
+        add_generation_prompt=True,
+        tokenize=True,
+        return_dict=True,
+        return_tensors="pt",
+        **variables,
+    )
+    return dict(inputs)
+
+
+def reply_tokens(processor: Any, reply: str, settings: Generation, ends: list[int]) -> list[int]:
+    """What the model would have to generate after `model_inputs` to give this reply and stop."""
+    tokenizer, variables = tokenizer_of(processor), _template_variables(settings)
+    turns = [_message(processor, "user", ["Hello."]), _message(processor, "assistant", ["REPLY"])]
+    render = partial(processor.apply_chat_template, tokenize=False, **variables)
+    before, _, after = render(turns).rpartition("REPLY")
+    prompt = render(turns[:1], add_generation_prompt=True)
+    lead = before[len(prompt) :] if before.startswith(prompt) else ""  # such as a space
+    encode = partial(tokenizer.encode, add_special_tokens=False)
+    if any(token in reply for token in tokenizer.all_special_tokens):
+        tokens = encode(lead) + encode(reply, split_special_tokens=True)
+    else:
+        tokens = encode(lead + reply)
+    return [*tokens, next((token for token in encode(after) if token in ends), ends[0])]
+
+
+def _template_variables(settings: Generation) -> dict[str, Any]:
+    variables = dict(settings.extra.get("chat_template_kwargs") or {})
+    if settings.reasoning_effort:
+        variables["reasoning_effort"] = settings.reasoning_effort
+    return variables
+
+
+def _message(processor: Any, role: str, parts: list[Any]) -> Message:
+    if tokenizer_of(processor) is processor:
+        return {"role": role, "content": "".join(parts)}
+    content = [
+        {"type": "image", "image": Pillow.open(io.BytesIO(part.data))}
+        if isinstance(part, Image)
+        else {"type": "text", "text": part}
+        for part in parts
+    ]
+    return {"role": role, "content": content}
+
+
+def _keeps_system_line(processor: Any) -> bool:
+    """Some templates refuse a system message, and some leave it out without a word."""
+    line = "A system line."
+    messages = [_message(processor, "system", [line]), _message(processor, "user", ["Hello."])]
+    try:
+        return line in processor.apply_chat_template(messages, tokenize=False)
+    except TemplateError:
+        return False

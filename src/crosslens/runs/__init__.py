@@ -1,0 +1,42 @@
+"""A run on disk: what it asks, what it stores, and how it scores."""
+
+from crosslens.runs.cases import Docket, docket_for, select_current
+from crosslens.runs.differences import (
+    Difference,
+    correct_together,
+    paired_differences,
+    unpaired_differences,
+)
+from crosslens.runs.exposure import (
+    RECORD_FILE,
+    TABLE,
+    Marker,
+    Marks,
+    model_record,
+    read_record,
+    record_text,
+    weights_digest,
+)
+from crosslens.runs.folder import RunFolder, runs_in
+from crosslens.runs.identity import describe_key
+from crosslens.runs.job import Job
+from crosslens.runs.records import FORMAT, Attempt, Labels, Ruling, Shown
+from crosslens.runs.results import Run, read_run
+from crosslens.runs.summary import (
+    Estimate,
+    Summary,
+    circular,
+    estimate,
+    is_right,
+    metrics_of,
+    summarise,
+    write_summary,
+)
+
+__all__ = [
+    "FORMAT", "RECORD_FILE", "TABLE", "Attempt", "Difference", "Docket", "Estimate", "Job",
+    "Labels", "Marker", "Marks", "Ruling", "Run", "RunFolder", "Shown", "Summary", "circular",
+    "correct_together", "describe_key", "docket_for", "estimate", "is_right", "metrics_of",
+    "model_record", "paired_differences", "read_record", "read_run", "record_text", "runs_in",
+    "select_current", "summarise", "unpaired_differences", "weights_digest", "write_summary",
+]  # fmt: skip

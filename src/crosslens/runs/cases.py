@@ -1,0 +1,42 @@
+"""What a run has for its judges to decide, and which of their rulings count."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from crosslens.core import Question, Reply, digest
+from crosslens.runs.identity import describe_key
+from crosslens.runs.job import Job
+from crosslens.runs.records import Ruling
+from crosslens.scoring.credit import FREE_TEXT, answer_in
+from crosslens.scoring.judges import Case
+
+
+@dataclass(frozen=True, slots=True)
+class Docket:
+    """A case, with the question id and the digest that its ruling is stored under."""
+
+    id: str
+    digest: str
+    case: Case
+
+
+def docket_for(job: Job, question: Question, reply: Reply) -> Docket | None:
+    """What has to be judged about a reply. An empty or refused one earns 0 without a judge."""
+    if question.kind not in FREE_TEXT or question.answer is None or reply.finish == "refused":
+        return None
+    if answer_in(question, reply.text) is None:
+        return None
+    case = job.benchmark.case(question, reply.text, job.wording)
+    if case is None:
+        return None
+    return Docket(question.id, digest(question.text, describe_key(question), reply.text), case)
+
+
+def select_current(rulings: Iterable[Ruling]) -> list[Ruling]:
+    """The rulings that count. Where a name has stood for several judges, as when a folder's
+    weights were replaced, those are the rulings of the last one that gave a verdict."""
+    stored = list(rulings)
+    latest = {r.judge: r.about.get("identity") for r in stored if r.verdict is not None}
+    return [
+        r for r in stored if r.judge not in latest or latest[r.judge] == r.about.get("identity")
+    ]

@@ -1,0 +1,256 @@
+"""A run on disk: one model, one protocol and one set of questions, however many writers."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import orjson
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from crosslens.benchmarks import find_benchmark
+from crosslens.core import InputError, Question, Reply, Usage
+from crosslens.core.disk import write_atomically, write_json
+from crosslens.core.errors import join_names
+from crosslens.core.journal import Journal
+from crosslens.core.options import PathLike
+from crosslens.core.plugins import plugin_names
+from crosslens.core.progress import notify
+from crosslens.runs.exposure import Marker, model_record, weights_digest
+from crosslens.runs.identity import find_change
+from crosslens.runs.job import Job
+from crosslens.runs.records import FORMAT, Attempt, Labels, Manifest, Ruling, Shown
+
+
+class RunFolder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
+        self.attempts = Journal(self.path / "replies", Attempt)
+        self.rulings = Journal(self.path / "verdicts", Ruling)
+        self.prompts = Journal(self.path / "prompts", Shown)
+        self.summary_path = self.path / "summary.json"
+        self._manifest_path = self.path / "manifest.json"
+        self._questions_path = self.path / "asked.jsonl"
+        self._locks = self.path / ".locks"
+
+    def exists(self) -> bool:
+        return self._manifest_path.is_file()
+
+    def manifest(self) -> Manifest:
+        if not self.exists():
+            raise InputError(f"{self.path} is not a run: give a folder that --out wrote.")
+        try:
+            stored = orjson.loads(self._manifest_path.read_bytes())
+            if isinstance(stored, dict) and stored.get("format", 0) > FORMAT:
+                raise InputError(
+                    f"{self.path} was written by a newer crosslens. Upgrade to read it."
+                )
+            return TypeAdapter(Manifest).validate_python(stored)
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"{self._manifest_path} is damaged, or not a run's manifest."
+            ) from error
+
+    def job(self) -> Job:
+        """The job as it was stored. Neither the data nor the media has to be at hand."""
+        stored = self.manifest()
+        adapter = TypeAdapter(Question)
+        try:
+            with self._questions_path.open("rb") as lines:
+                questions = [adapter.validate_json(line) for line in lines]
+            if len(questions) != stored.questions:
+                raise ValueError
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{self._questions_path} is missing or damaged. Run the command that made the "
+                "run again; it keeps the replies."
+            ) from error
+        name, data = stored.benchmark, Path(stored.data)
+        if name not in plugin_names("benchmark"):
+            raise InputError(f"{self.path} is a run of {name}. Install the package that adds it.")
+        return Job(name, find_benchmark(name), data, stored.protocol, stored.wording, questions)
+
+    def latest_attempts(self) -> dict[str, Attempt]:
+        """For each question its first reply, or failing that its last error."""
+        latest: dict[str, Attempt] = {}
+        for attempt in self.attempts:
+            if attempt.id not in latest or latest[attempt.id].reply is None:
+                latest[attempt.id] = attempt
+        return latest
+
+    def replies(self) -> dict[str, Reply]:
+        attempts = self.latest_attempts().values()
+        return {attempt.id: attempt.reply for attempt in attempts if attempt.reply is not None}
+
+    def has_replies(self) -> bool:
+        return any(attempt.reply for attempt in self.attempts)
+
+    def usage(self, ids: Collection[str] | None = None) -> list[Usage]:
+        """All that has been paid for, or for some of the questions, judges included."""
+        paid = [(attempt.id, attempt.reply.usage) for attempt in self.attempts if attempt.reply]
+        paid += [(ruling.id, ruling.usage) for ruling in self.rulings]
+        return [usage for id, usage in paid if ids is None or id in ids]
+
+    def judges(self) -> set[str]:
+        """Those whose verdicts count."""
+        judged = {ruling.judge for ruling in self.rulings if ruling.verdict is not None}
+        return judged and judged - {*self.manifest().dropped_judges}
+
+    def drop_judges(self, names: Collection[str]) -> None:
+        if names:
+            notify(f"The verdicts of {join_names(sorted(names))} no longer count in {self.path}.")
+            self._change_dropped(lambda dropped: dropped | {*names})
+
+    def restore_judges(self, names: Collection[str]) -> None:
+        if not {*names}.isdisjoint(self.manifest().dropped_judges):
+            self._change_dropped(lambda dropped: dropped - {*names})
+
+    def take_verdicts(
+        self, others: Iterable["RunFolder"], job: Job, judges: Collection[str]
+    ) -> None:
+        """A verdict is filed under the reply that it is about, so it holds in any run."""
+        ids = {question.id for question in job.questions}
+        have = {(r.judge, r.id, r.case) for r in self.rulings if r.verdict is not None}
+        for ruling in [ruling for other in others for ruling in other.rulings]:
+            place = ruling.judge, ruling.id, ruling.case
+            if ruling.verdict and ruling.judge in judges and ruling.id in ids and place not in have:
+                self.rulings.append(replace(ruling, usage=Usage()))
+                have.add(place)
+        self.rulings.close()
+
+    def refuse_another(self, job: Job, model: str, remedy: str) -> None:
+        """What `writing` would refuse, told without changing anything."""
+        if self.has_replies():
+            self._refuse_another(self.manifest(), self._manifest_of(job, model), job, remedy)
+
+    @contextmanager
+    def writing(
+        self, job: Job, model: str, part: str = "0-of-1", labels: Labels | None = None
+    ) -> Iterator[None]:
+        """Start the run or go on with it, as the only process on this `part` of it."""
+        if self.path.is_file():
+            raise InputError(f"--out {self.path} is a file. A run needs a folder.")
+        mine = FileLock(self._locks / f"part-{part}", blocking=False)
+        try:
+            with self.alone():
+                busy = self._busy_parts()
+                if f"part-{part}" in busy:
+                    raise InputError(
+                        f"Another process is already running {self.path}. Wait for it, or split "
+                        "the work between processes with --shard."
+                    )
+                self._adopt(job, model, labels, in_use=bool(busy))
+                mine.acquire()
+            yield
+        finally:
+            self.close()
+            mine.release()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Keep other processes from changing the manifest or the summary meanwhile."""
+        self._locks.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._locks / "folder"):
+            yield
+
+    def close(self) -> None:
+        for journal in (self.attempts, self.rulings, self.prompts):
+            journal.close()
+
+    def rekey(self, job: Job) -> None:
+        """Take new answer keys for the same questions."""
+        with self.alone():
+            if change := find_change(self.job().questions, job.questions, keys_may_change=True):
+                raise InputError(f"{job.data} is not the data of {self.path}: {change}.")
+            stored = self.manifest()
+            protocol = replace(stored.protocol, data=job.protocol.data)
+            self._store(replace(stored, data=str(job.data), protocol=protocol), job.questions)
+
+    def _change_dropped(self, change: Callable[[set[str]], set[str]]) -> None:
+        with self.alone():
+            stored = self.manifest()
+            dropped = tuple(sorted(change({*stored.dropped_judges})))
+            write_json(self._manifest_path, replace(stored, dropped_judges=dropped))
+
+    @staticmethod
+    def _manifest_of(job: Job, model: str) -> Manifest:
+        seen = Marker(job.name).overlapping(job.questions, job.exposure | model_record(model))
+        return Manifest(
+            benchmark=job.name,
+            model=model,
+            data=str(job.data),
+            questions=len(job.questions),
+            protocol=job.protocol,
+            wording=job.wording,
+            weights=weights_digest(model),
+            trained_on=tuple(seen),
+        )
+
+    def _adopt(self, job: Job, model: str, labels: Labels | None, in_use: bool) -> None:
+        wanted = replace(self._manifest_of(job, model), labels=labels)
+        if self.exists():
+            stored = self.manifest()
+            # A run with no reply yet, say after a mistyped model name, has nothing to mix with.
+            if in_use or self.has_replies():
+                self._refuse_another(stored, wanted, job, "Choose another --out")
+                # Going on without the folder or the flag that told of them changes neither.
+                wanted = replace(
+                    wanted,
+                    weights=wanted.weights or stored.weights,
+                    trained_on=tuple(dict.fromkeys([*stored.trained_on, *wanted.trained_on])),
+                    dropped_judges=stored.dropped_judges,
+                    labels=labels or stored.labels,
+                )
+        elif self._questions_path.exists() or self.summary_path.exists() or any(self.attempts):
+            raise InputError(f"{self.path} holds results with no manifest. Choose another --out.")
+        self._store(wanted, job.questions)
+
+    def _refuse_another(self, stored: Manifest, wanted: Manifest, job: Job, remedy: str) -> None:
+        changed = {
+            name: (getattr(stored, name), getattr(wanted, name)) for name in ("benchmark", "model")
+        } | stored.protocol.differences(wanted.protocol)
+        data_changed = changed.pop("data", None)
+        differences = [
+            f"{name} was {before!r} and is now {now!r}"
+            for name, (before, now) in changed.items()
+            if before != now
+        ]
+        if stored.model == wanted.model and wanted.weights not in ("", stored.weights):
+            differences.append(f"the weights of {wanted.model} have changed")
+        if data_changed and not differences:
+            change = find_change(self.job().questions, job.questions, keys_may_change=False)
+            differences += [f"the data differs, as {change}"] if change else []
+            remedy += f" (`run --reuse {self.path}` keeps the replies that still apply)"
+        if differences:
+            raise InputError(
+                f"{self.path} holds another run: {'; '.join(differences)}. {remedy}, "
+                "or go back to what it was run with."
+            )
+
+    def _store(self, manifest: Manifest, questions: Sequence[Question]) -> None:
+        write_json(self._manifest_path, manifest)
+        with write_atomically(self._questions_path) as file:
+            for question in questions:
+                file.write(orjson.dumps(question, option=orjson.OPT_APPEND_NEWLINE))
+
+    def _busy_parts(self) -> list[str]:
+        busy = []
+        for path in self._locks.glob("part-*"):
+            try:
+                with FileLock(path, blocking=False):
+                    pass
+            except Timeout:
+                busy.append(path.name)
+        return busy
+
+
+def runs_in(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    """The runs that paths name. A folder of runs, such as a suite's, stands for all of them."""
+    found = []
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        patterns = ("manifest.json", "*/manifest.json", "*/*/manifest.json")
+        levels = (sorted(path.expanduser().glob(pattern)) for pattern in patterns)
+        found += [file.parent for file in next(filter(None, levels), [])] or [path]
+    return found

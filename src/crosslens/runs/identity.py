@@ -1,0 +1,68 @@
+"""Whether two questions, or two showings of a video, are the same."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from crosslens.core import Question, Video
+from crosslens.core.errors import join_names
+
+
+def describe_question(question: Question) -> dict[str, Any]:
+    """All of a question that can reach the model, wherever its files lie."""
+    return {
+        "id": question.id,
+        "task": question.task,
+        "kind": question.kind,
+        "text": question.text,
+        "options": question.options,
+        "videos": [
+            (view.name, _names(view.video), view.spans, view.offset_seconds)
+            for view in question.views
+        ],
+        "images": [_names(image) for image in question.references],
+        "details": question.details,
+    }
+
+
+def describe_key(question: Question) -> tuple[Any, ...]:
+    return question.answer, question.rubric
+
+
+def _names(video: Video) -> tuple[list[str], float]:
+    return [os.path.basename(path) for path in video.images or [video.path]], video.fps
+
+
+def find_change(
+    stored: Sequence[Question], loaded: Sequence[Question], keys_may_change: bool
+) -> str | None:
+    """How the questions differ. A key may always arrive where it had been withheld."""
+    before = {question.id: question for question in stored}
+    if added := [question.id for question in loaded if question.id not in before]:
+        return f"it has new questions ({join_names(added, 3)})"
+    if gone := before.keys() - {question.id for question in loaded}:
+        return f"it lacks questions ({join_names(sorted(gone), 3)})"
+    for question in loaded:
+        old = before[question.id]
+        for (name, was), now in zip(
+            describe_question(old).items(), describe_question(question).values(), strict=True
+        ):
+            if not _same(was, now):
+                return f"the {name} of question {question.id} changed"
+        if not (
+            keys_may_change
+            or old.answer is None
+            or _same(describe_key(old), describe_key(question))
+        ):
+            return (
+                f"the answer of question {question.id} changed (`crosslens score RUN --data PATH` "
+                "scores the stored replies against corrected answers)"
+            )
+    return None
+
+
+def _same(stored: object, loaded: object) -> bool:
+    """Equal as JSON, where a tuple is a list and 3 is 3.0."""
+    return bool(orjson.loads(orjson.dumps(stored)) == orjson.loads(orjson.dumps(loaded)))

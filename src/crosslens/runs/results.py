@@ -1,0 +1,126 @@
+"""A stored run, scored. This needs no model, data or media."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from crosslens.benchmarks import Result
+from crosslens.core import MAIN, Credit, Protocol, Question, Reply, Score, Status, Usage, Verdict
+from crosslens.core.options import PathLike
+from crosslens.runs.cases import docket_for, select_current
+from crosslens.runs.folder import RunFolder
+from crosslens.runs.job import Job
+from crosslens.runs.records import Attempt, Labels, Ruling
+from crosslens.scoring import readers
+from crosslens.scoring.credit import FREE_TEXT, answer_in
+
+NOT_ASKED = "Not asked yet. Run the same command to go on."
+_JUDGE_HINTS = {"open": "--judge openai/NAME", "description": "--judge st/ID_OR_FOLDER"}
+_NO_KEY = "The data gives no answer. Once you have them: crosslens score RUN --data PATH"
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    folder: RunFolder
+    job: Job
+    model: str
+    protocol: Protocol
+    """The job's, with the reader and the judges that scored it."""
+    results: Sequence[Result]
+    usage: Usage
+    judge_usage: Usage
+    labels: Labels | None = None
+
+    def judged_by(self, judge: str) -> list[Result]:
+        """The free-text results as they would be with this judge alone."""
+        kinds = {result.question.kind for result in self.results if judge in result.verdicts}
+
+        def alone(result: Result) -> Result:
+            if result.reply is None or not result.verdicts:
+                return result
+            verdicts = [result.verdicts[judge]] if judge in result.verdicts else []
+            pending = "" if verdicts else result.score.reason
+            score = _graded(self.job, result.question, result.reply, verdicts, pending)
+            return replace(result, score=score)
+
+        return [alone(result) for result in self.results if result.question.kind in kinds]
+
+
+def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()) -> Run:
+    """Score a run folder.
+
+    Its judges are those that have given a verdict, and those `named` in this call that have
+    tried to. So a mistyped judge does not leave the run unjudged for good.
+    """
+    folder = RunFolder(path)
+    job = job or folder.job()
+    attempts = folder.latest_attempts()
+    stored, manifest = list(folder.rulings), folder.manifest()
+    kinds = {question.id: question.kind for question in job.questions}
+    rulings: dict[tuple[str, str, str], Ruling] = {}
+    panels: dict[str | None, set[str]] = defaultdict(set)
+    about: dict[str, Mapping[str, Any]] = {}
+    for ruling in select_current(r for r in stored if r.judge not in manifest.dropped_judges):
+        place = ruling.judge, ruling.id, ruling.case
+        if place not in rulings or rulings[place].verdict is None:
+            rulings[place] = ruling
+        if ruling.verdict is not None or ruling.judge in named:
+            panels[kinds.get(ruling.id)].add(ruling.judge)
+            about[ruling.judge] = ruling.about or about.get(ruling.judge, {})
+    results = [
+        _result(job, question, attempts.get(question.id), sorted(panels[question.kind]), rulings)
+        for question in job.questions
+    ]
+    protocol = replace(job.protocol, reader=readers.VERSION, judges=dict(sorted(about.items())))
+    usage = Usage.total(attempt.reply.usage for attempt in attempts.values() if attempt.reply)
+    judge_usage = Usage.total(ruling.usage for ruling in stored)
+    return Run(folder, job, manifest.model, protocol, results, usage, judge_usage, manifest.labels)
+
+
+def _result(
+    job: Job,
+    question: Question,
+    attempt: Attempt | None,
+    panel: Sequence[str],
+    rulings: Mapping[tuple[str, str, str], Ruling],
+) -> Result:
+    if question.fault:  # even if a reply to it was imported
+        return Result(question, None, Score("failed", reason=question.fault))
+    if attempt is None or attempt.reply is None:
+        return Result(
+            question, None, Score("failed", reason=attempt.error if attempt else NOT_ASKED)
+        )
+    reply = attempt.reply
+    if question.answer is None:
+        answer = answer_in(question, reply.text)
+        return Result(question, reply, Score("unjudged", answer, reason=_NO_KEY))
+    verdicts: dict[str, Verdict] = {}
+    pending = ""
+    if docket := docket_for(job, question, reply):
+        hint = job.benchmark.card.judge_hint or _JUDGE_HINTS[question.kind]
+        pending = "" if panel else f"No judge has been named. Pass {hint}."
+        for judge in panel:
+            ruling = rulings.get((judge, question.id, docket.digest))
+            if ruling is not None and ruling.verdict is not None:
+                verdicts[judge] = ruling.verdict
+            else:
+                pending = ruling.error if ruling else f"Not judged yet. Pass --judge {judge}."
+    decided = [] if pending else list(verdicts.values())
+    return Result(question, reply, _graded(job, question, reply, decided, pending), verdicts)
+
+
+def _graded(
+    job: Job, question: Question, reply: Reply, verdicts: Sequence[Verdict], pending: str = ""
+) -> Score:
+    if reply.finish == "refused":
+        return Score("refused", credits={MAIN: Credit(0.0, 0.0)})
+    grade = job.benchmark.grade(question, reply.text, verdicts)
+    status: Status = "answered"
+    if pending:
+        status = "unjudged"
+    elif reply.finish == "length" and (grade.answer is None or question.kind in FREE_TEXT):
+        status = "truncated"
+    elif grade.answer is None:
+        status = "unreadable"
+    return Score(status, grade.answer, grade.credits, pending)

@@ -1,0 +1,172 @@
+"""A run's scores with their intervals, and an account of every question: `summary.json`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+from crosslens.benchmarks import Result
+from crosslens.benchmarks.contract import check_metrics
+from crosslens.core import MAIN, Credit, Metric, Protocol, Score, Status, Usage
+from crosslens.core.disk import write_json
+from crosslens.runs.records import FORMAT
+from crosslens.runs.results import Run
+from crosslens.scoring.statistics import (
+    Observation,
+    Parts,
+    clustered_mean,
+    mean_value,
+    score_interval,
+)
+
+_MOST_PROBLEMS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A score from 0 to 1, with its 95% interval over `n` questions."""
+
+    value: float
+    low: float
+    high: float
+    n: int
+    authors_rule: float
+    ceiling: float
+    """What `value` would be if every failed and unjudged question earned full credit."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summary:
+    """What `run` returns and `summary.json` holds."""
+
+    format: int = FORMAT
+    benchmark: str
+    model: str
+    complete: bool
+    """Every selected question was scored."""
+    protocol: Protocol
+    counts: Mapping[str, int]
+    scores: Mapping[str, Estimate]
+    unjudged_scores: Sequence[str] = ()
+    """Scores that cannot be given, because a task that they need has no verdict or key."""
+    problems: Mapping[str, int] = field(default_factory=dict)
+    """The commonest reasons for failed and unjudged questions, and how many each holds for."""
+    usage: Usage = field(default_factory=Usage)
+    judge_usage: Usage = field(default_factory=Usage)
+    trained_on: int = 0
+    """How many of the questions the model or its prompts were fitted to, or share such footage."""
+    shard_complete: bool | None = None
+    """Returned to a shard: whether its own questions were all scored."""
+
+
+def summarise(run: Run) -> Summary:
+    """Summarise without writing anything."""
+    scores: dict[str, Estimate] = {}
+    unjudged = []
+    metrics = metrics_of(run, run.results)
+    check_metrics(run.job.benchmark, metrics, {each.question.id: each for each in run.results})
+    for prefix, results in _panels(run).items():
+        by_id = {result.question.id: result for result in results}
+        for metric in metrics:
+            if not all(id in by_id for part in metric.parts for id in part):
+                continue  # a judge has no `overall` of its own where it saw only some questions
+            if _awaits_judging(metric, by_id):
+                unjudged.append(prefix + metric.name)
+            else:
+                scores[prefix + metric.name] = estimate(metric, by_id)
+    counts = Counter(result.score.status for result in run.results)
+    problems = Counter(result.score.reason for result in run.results if result.score.reason)
+    return Summary(
+        benchmark=run.job.name,
+        model=run.model,
+        complete=not (counts["failed"] or counts["unjudged"]),
+        protocol=run.protocol,
+        counts={"total": len(run.results)} | {name: counts[name] for name in get_args(Status)},
+        scores=scores,
+        unjudged_scores=unjudged,
+        problems=dict(problems.most_common(_MOST_PROBLEMS)),
+        usage=run.usage,
+        judge_usage=run.judge_usage,
+        trained_on=len(run.folder.manifest().trained_on),
+    )
+
+
+def write_summary(run: Run) -> Summary:
+    summary = summarise(run)
+    write_json(run.folder.summary_path, summary)
+    return summary
+
+
+def metrics_of(run: Run, results: Sequence[Result]) -> list[Metric]:
+    """The scores that can be formed from some of a run's results. Rotated copies are in none."""
+    questions = [result.question for result in results if not result.question.copy_of]
+    metrics = run.job.benchmark.metrics(questions)
+    return [metric for metric in metrics if metric.parts and all(metric.parts)]
+
+
+def is_right(result: Result) -> bool:
+    """Where credit comes in degrees, as overlap does, half of it counts as right."""
+    return result.score.credit().value >= 0.5
+
+
+def circular(results: Sequence[Result]) -> list[Result]:
+    """Each question with the score of its worst rotation, so that it is right only if all are."""
+    turns: dict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        turns[result.question.copy_of or result.question.id].append(result)
+
+    def worst(scores: list[Score]) -> Score:
+        # One wrong rotation settles it, whatever a failed one would have brought.
+        score = min(scores, key=lambda score: (score.credit().value, score.is_pending()))
+        if len(scores) == 1 or MAIN not in score.credits:
+            return score
+        strict = min(score.credit().authors_rule for score in scores)
+        return replace(score, credits={**score.credits, MAIN: Credit(score.credit().value, strict)})
+
+    return [
+        replace(result, score=worst([turn.score for turn in turns[result.question.id]]))
+        for result in results
+        if not result.question.copy_of
+    ]
+
+
+def observations(
+    metric: Metric, results: Mapping[str, Result], value: Callable[[Score], float]
+) -> Parts:
+    def observed(result: Result) -> Observation:
+        return Observation(value(result.score), result.question.weight, result.question.cluster)
+
+    return [[observed(results[id]) for id in part] for part in metric.parts]
+
+
+def estimate(metric: Metric, results: Mapping[str, Result]) -> Estimate:
+    measure = metric.measure
+    mean = clustered_mean(observations(metric, results, lambda score: score.credit(measure).value))
+    strict = observations(metric, results, lambda score: score.credit(measure).authors_rule)
+    pending = observations(metric, results, lambda score: float(score.is_pending(measure)))
+    low, high = score_interval(mean)
+    n = sum(map(len, metric.parts))
+    return Estimate(mean.value, low, high, n, mean_value(strict), mean.value + mean_value(pending))
+
+
+def _panels(run: Run) -> dict[str, Sequence[Result]]:
+    """Each way of scoring the run, by the prefix of its scores' names."""
+    panels = {"": run.results}
+    judges = run.protocol.judges
+    if len(judges) > 1 or any(question.kind == "description" for question in run.job.questions):
+        panels |= {f"{judge}/": run.judged_by(judge) for judge in judges}
+    if run.protocol.rotate:
+        panels["circular/"] = circular(run.results)
+    return panels
+
+
+def _awaits_judging(metric: Metric, results: Mapping[str, Result]) -> bool:
+    """Whether some part has questions that wait for a judge or key, and none with credit."""
+    for part in metric.parts:
+        scores = [results[id].score for id in part]
+        waiting = any(s.status == "unjudged" and s.is_pending(metric.measure) for s in scores)
+        if waiting and not any(
+            s.answer is not None and metric.measure in s.credits for s in scores
+        ):
+            return True
+    return False
