@@ -40,17 +40,21 @@ def plain_loop(questions: list[list[str]]) -> list[str]:
 
 def ours(questions: list[list[str]]) -> list[str]:
     from concurrent.futures import ThreadPoolExecutor
-    from contextlib import closing
 
     from crosslens.core import Generation, Image, Request
-    from crosslens.models._transport.client import open_model
+    from crosslens.core.options import Spending
+    from crosslens.models.gateway import Gateway
+    from crosslens.models.registry import find_provider
 
     def ask(question: list[str]) -> str:
         *frames, text = question
         parts = (*(Image(Path(frame).read_bytes()) for frame in frames), text)
         return model.reply(Request(parts, None, Generation(MAX_TOKENS))).text
 
-    with closing(open_model(f"hf/{NAME}")) as model, ThreadPoolExecutor(16) as pool:
+    with (
+        Gateway(Spending()).open(find_provider(f"hf/{NAME}")) as model,
+        ThreadPoolExecutor(16) as pool,
+    ):
         return list(pool.map(ask, questions))
 
 

@@ -12,6 +12,7 @@ import shutil
 import socket
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -180,6 +181,14 @@ def test_the_python_examples_work(reader):
         doctest.DocTestParser().get_doctest(session, {}, "", "", 0)
     )
     assert outcome.attempted and not outcome.failed
+
+
+def test_the_examples_of_a_model_a_method_and_a_sampler_work(reader):
+    model = SimpleNamespace(chat=lambda images, text: "A" if images[0].width else "")
+    names = {"model": model, "loader": [[], []], "train_on": len}
+    exec("".join(blocks(ROOT / "docs/own-models.md", "python")), names)
+    for run in ("step-0", "zoom", "ending"):
+        assert crosslens.score(f"runs/{run}").scores["overall"].value == 0.25
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -123,7 +123,10 @@ def test_a_reply_that_could_not_be_read_back_fails_its_question(run, install):
 
 def test_two_packages_cannot_share_a_name(run, install):
     install(
-        "provider", "openai", "crosslens.models.providers.openai:OpenAIModel", f"{__name__}:Sloppy"
+        "provider",
+        "openai",
+        "crosslens.models.providers.openai:OpenAIProvider",
+        f"{__name__}:Sloppy",
     )
     with pytest.raises(crosslens.InputError, match="is both"):
         run()

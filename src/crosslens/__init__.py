@@ -18,9 +18,16 @@ if TYPE_CHECKING:
     from crosslens.construction import generate as generate
     from crosslens.construction import verify as verify
     from crosslens.core import CrosslensError as CrosslensError
+    from crosslens.core import Image as Image
     from crosslens.core import InputError as InputError
+    from crosslens.core import Message as Message
+    from crosslens.core import Question as Question
+    from crosslens.core import Reply as Reply
+    from crosslens.core import Request as Request
+    from crosslens.core import Usage as Usage
     from crosslens.datasets import fetch as fetch
     from crosslens.datasets import list_benchmarks as list_benchmarks
+    from crosslens.engine import Context as Context
     from crosslens.engine import RunStopped as RunStopped
     from crosslens.engine import export as export
     from crosslens.engine import import_replies as import_replies
@@ -34,20 +41,29 @@ if TYPE_CHECKING:
     from crosslens.runs import Summary as Summary
     from crosslens.runs import read_run as read_run
     from crosslens.scoring.readers import read_answer as read_answer
+    from crosslens.workflows.asks import ask as ask
     from crosslens.workflows.checks import check as check
     from crosslens.workflows.demo import demo as demo
     from crosslens.workflows.suites import check_suite as check_suite
     from crosslens.workflows.suites import suite as suite
 
 _HOMES = {
+    "Context": "engine",
     "CrosslensError": "core",
+    "Image": "core",
     "InputError": "core",
+    "Message": "core",
+    "Question": "core",
+    "Reply": "core",
+    "Request": "core",
     "RunStopped": "engine",
     "Summary": "runs",
+    "Usage": "core",
     "adapt_export": "adaptation.sharegpt",
     "adapt_grpo": "adaptation.finetune",
     "adapt_prompt": "adaptation.contexts",
     "adapt_sft": "adaptation.finetune",
+    "ask": "workflows.asks",
     "audit": "analysis.audits",
     "check": "workflows.checks",
     "check_suite": "workflows.suites",
@@ -59,10 +75,10 @@ _HOMES = {
     "fetch": "datasets",
     "generate": "construction",
     "import_replies": "engine",
-    "list_benchmarks": "datasets",
     "leaderboard_add": "reporting.leaderboard",
     "leaderboard_build": "reporting.leaderboard",
     "leaderboard_check": "reporting.leaderboard",
+    "list_benchmarks": "datasets",
     "read_answer": "scoring.readers",
     "read_run": "runs",
     "report": "reporting.report",

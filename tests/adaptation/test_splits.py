@@ -6,6 +6,7 @@ import pytest
 
 from crosslens import InputError
 from crosslens.adaptation.splits import load_split
+from crosslens.core.options import ProtocolOptions
 from tests.support.image_lists import (
     egocross_key,
     egocross_row,
@@ -27,7 +28,9 @@ def split(folder, rows, share=None, seed=0, **options):
         for name in [video] if isinstance(video, str) else video["path"]:
             if not (folder / name).exists():
                 (folder / name).write_text(name)
-    return load_split("custom", write_rows(folder / "q.jsonl", rows), options, share, seed)
+    return load_split(
+        "custom", write_rows(folder / "q.jsonl", rows), ProtocolOptions(**options, seed=seed), share
+    )
 
 
 def ids(part):
@@ -100,8 +103,8 @@ def test_named_splits_that_share_a_copied_video_are_refused(tmp_path):
 def test_published_test_questions_are_split_only_when_asked(tmp_path):
     data = write_mmsi(tmp_path, [mmsi_row(n) for n in range(10)], size=None)
     with pytest.raises(InputError, match=r"test questions.*--test-share"):
-        load_split("mmsi-video", data, {}, None, 0)
-    made = load_split("mmsi-video", data, {}, 0.3, 0)
+        load_split("mmsi-video", data, ProtocolOptions(), None)
+    made = load_split("mmsi-video", data, ProtocolOptions(), 0.3)
     assert (len(made.train.questions), len(made.held_out.questions)) == (7, 3)
 
 
@@ -118,7 +121,7 @@ def test_egocross_trains_on_its_support_set(tmp_path):
     rows = [egocross_row(id) for id in range(6)]
 
     def sides(share=None, **options):
-        made = load_split("egocross", tmp_path, options, share, 0)
+        made = load_split("egocross", tmp_path, ProtocolOptions(**options), share)
         return [Counter(q.tags["split"] for q in p.questions) for p in (made.train, made.held_out)]
 
     keys = write_egocross(tmp_path, rows, list(map(egocross_key, rows)), None)
@@ -126,7 +129,10 @@ def test_egocross_trains_on_its_support_set(tmp_path):
         sides()
     write_json(tmp_path / "EgoCross_support_set/train.json", list(map(support_row, range(10))))
     assert sides() == [{"train": 10}, {"test": 6}]
-    assert load_split("egocross", tmp_path, {}, None, 0).held_out.job().protocol.limit is None
+    assert (
+        load_split("egocross", tmp_path, ProtocolOptions(), None).held_out.job().protocol.limit
+        is None
+    )
     assert sides(0.5) == [{"train": 5}, {"train": 5}]
     assert sides(0.5, settings={"split": "testbed"}) == [{"test": 3}, {"test": 3}]
     (keys / "egocross_testbed/egocross_testbed_answers.json").unlink()
@@ -134,7 +140,7 @@ def test_egocross_trains_on_its_support_set(tmp_path):
 
 
 def test_the_real_support_set_splits_by_source_video(shared):
-    made = load_split("egocross", shared / "egocross", {}, None, 0)
+    made = load_split("egocross", shared / "egocross", ProtocolOptions(), None)
     train, held_out = made.train.questions, made.held_out.questions
     assert len(train) + len(held_out) == 80
     assert not {q.group for q in train} & {q.group for q in held_out}

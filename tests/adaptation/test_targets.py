@@ -10,9 +10,8 @@ import crosslens
 from crosslens.adaptation.rewards import credit, is_well_formed
 from crosslens.benchmarks import find_benchmark
 from crosslens.core import Credit, Question
-from crosslens.engine.jobs import load_job
 from tests.support import crossvid
-from tests.support.jobs import cli, read_rows, write_questions, write_rows
+from tests.support.jobs import cli, load_job, read_rows, write_questions, write_rows
 from tests.support.server import Server
 
 OPTIONS = ("ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "ibis")

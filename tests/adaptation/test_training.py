@@ -20,13 +20,12 @@ from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.recipe import Recipe
 from crosslens.adaptation.tensors import Tensors
 from crosslens.core import Generation
-from crosslens.engine.jobs import load_job
 from crosslens.media.store import FrameStore
 from crosslens.models.local.chat import model_inputs, reply_tokens
 from crosslens.models.local.checkpoint import load_processor, load_weights
 from crosslens.models.local.vision_cache import VisionCache, sharing_features
 from tests.models import tiny
-from tests.support.jobs import read_rows, write_questions, write_rows
+from tests.support.jobs import load_job, read_rows, write_questions, write_rows
 
 ASKING = {"frames": 2, "max_tokens": 3}
 RECIPE = Recipe(
@@ -76,14 +75,15 @@ def test_training_sees_what_evaluation_sends(kind, data, tmp_path, monkeypatch):
         sent.append({key: v.clone() for key, v in inputs.items() if isinstance(v, torch.Tensor)})
         return generate(self, **inputs)
 
+    data = write_rows(data.with_name(f"{kind}.jsonl"), read_rows(data)[:2])
     job, processor = load_job("custom", data, ASKING), load_processor(name)
     plain = load_weights(name)
     with FrameStore() as store:
-        lessons = Lessons(replace(job, questions=job.questions[:2]), store)
+        lessons = Lessons(job, store)
         with monkeypatch.context() as uncached:
             uncached.setattr(VisionCache, "suits", lambda model: False)
             uncached.setattr(transformers.GenerationMixin, "generate", spy)
-            options = {"limit": 2, "concurrency": 1, **ASKING}
+            options = {"concurrency": 1, **ASKING}
             crosslens.run("custom", data=data, model=f"hf/{name}", out=tmp_path / "run", **options)
             for id, inputs in zip(lessons.ids, sent, strict=True):
                 ours = Tensors(lessons, plain, processor).prompt(id).inputs
@@ -107,13 +107,13 @@ def test_training_sees_what_evaluation_sends(kind, data, tmp_path, monkeypatch):
 
         supervised = trainer(RECIPE)
         batch = supervised._prepare_inputs(
-            supervised.data_collator([{"prompt": "q0"}, {"prompt": "q1"}])
+            supervised.data_collator([{"prompt": id} for id in lessons.ids])
         )
         loss = supervised.compute_loss(supervised.model, batch)
         assert loss.item() == pytest.approx(-torch.cat(expected).mean().item(), rel=1e-4)
 
         reinforced = trainer(replace(RECIPE, method="grpo", generations=2))
-        prompts, examples = reinforced._tokenize_prompts(["q1"])
+        prompts, examples = reinforced._tokenize_prompts(lessons.ids[1:])
         tokens = torch.cat([torch.tensor([[0, 0, *prompts[0]]]), reply], 1)  # padded on the left
         log_probs, *_ = reinforced._get_per_token_logps_and_entropies(
             reinforced.model, tokens, (tokens != 0).long(), reply.shape[1], images=examples

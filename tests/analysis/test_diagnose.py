@@ -7,9 +7,9 @@ import pytest
 
 import crosslens
 from crosslens import InputError
-from crosslens.analysis import diagnosis as diagnosing
 from crosslens.core import Question
 from crosslens.core.sample import draw_sample
+from crosslens.models.providers.openai import OpenAIProvider
 from tests.support.jobs import cli, read_rows, write_rows
 from tests.support.server import Server, error
 from tests.support.videos import read_frame, write_image
@@ -84,11 +84,12 @@ def test_scripted_models_get_their_known_verdict(data, tmp_path, script, matter,
 
 
 def test_no_request_is_sent_twice_across_reuse_resumption_and_studies(data, tmp_path, monkeypatch):
-    opened, connect = [], diagnosing.connect_model
-    monkeypatch.setattr(diagnosing, "connect_model", lambda *a: opened.append(1) or connect(*a))
     with Server(seeing(0, 1)) as server:
         earlier = tmp_path / "earlier"
         crosslens.run("custom", data=data, model="openai/m", base_url=server.url, out=earlier)
+
+    opened, connect = [], OpenAIProvider.connect
+    monkeypatch.setattr(OpenAIProvider, "connect", lambda *a: opened.append(1) or connect(*a))
 
     def refuses_blind(request):
         return seeing(0, 1)(request) if request.images else error(400, f"No {request.number}")

@@ -12,7 +12,6 @@ from crosslens.benchmarks.crossvid import CrossVid, frames
 from crosslens.benchmarks.crossvid.judge import read_verdict
 from crosslens.benchmarks.crossvid.layout import TASKS
 from crosslens.core import MAIN, Credit, Question, Span, Timeline, Video, View
-from crosslens.engine.jobs import load_job
 from crosslens.runs.results import read_run
 from crosslens.scoring.statistics import Observation, mean_value
 from tests.support.crossvid import (
@@ -24,7 +23,7 @@ from tests.support.crossvid import (
     write_questions,
     write_scripts,
 )
-from tests.support.jobs import write_json
+from tests.support.jobs import load_job, write_json
 from tests.support.server import Server
 from tests.support.videos import image_size, read_frame, write_images
 

@@ -9,8 +9,7 @@ from PIL import Image
 import crosslens
 from crosslens import InputError
 from crosslens.benchmarks.crossview import CrossView, measures
-from crosslens.engine.jobs import load_job
-from tests.support.jobs import write_json
+from tests.support.jobs import load_job, write_json
 from tests.support.server import Server, error
 from tests.support.videos import image_size, read_frame, read_grid, write_video
 
@@ -240,7 +239,7 @@ def test_rouge_equals_the_librarys():
 
 
 def test_summaries_get_rouge_at_once_and_the_judges_score_later(ask, tmp_path):
-    replies = ["<think>hm</think>A courier walks in", ""]
+    replies = ["<think>hm</think>A courier walks in", "<think>hm</think>"]
     summary, requests = ask([summary_row()] * 2, lambda r: replies[r.number], "summarization")
     assert requests[0].parts[-1] == "Sum it up."
     assert (requests[0].body["temperature"], requests[0].body["max_tokens"]) == (0.7, 1024)

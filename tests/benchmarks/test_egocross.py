@@ -7,9 +7,8 @@ import pytest
 import crosslens
 from crosslens import InputError
 from crosslens.benchmarks.egocross import EgoCross
-from crosslens.engine.jobs import load_job
 from tests.support.image_lists import egocross_key, egocross_row, write_egocross
-from tests.support.jobs import write_json
+from tests.support.jobs import load_job, write_json
 from tests.support.server import Server, error
 from tests.support.videos import read_number
 
@@ -146,7 +145,7 @@ def test_predictions_are_scored_once_the_answers_arrive(tmp_path, form, predicti
 
 def test_a_submission_has_every_row_and_guesses_none(tmp_path):
     data = write_egocross(tmp_path / "data", [egocross_row(id) for id in (1, 2, 3)])
-    run(tmp_path, lambda request: said("c") if "scene 1" in request.text else "Unclear.", limit=2)
+    run(tmp_path, lambda r: said("c") if "scene 2" in r.text else "Unclear.", limit=2)
     with pytest.raises(InputError, match=r"submission_template\.json"):
         crosslens.export(tmp_path / "run", format="authors", to=tmp_path / "s.json")
     template = [
@@ -154,7 +153,7 @@ def test_a_submission_has_every_row_and_guesses_none(tmp_path):
     ]
     write_json(data / "submission_template.json", template)
     (file,) = crosslens.export(tmp_path / "run", format="authors", to=tmp_path / "s.json")
-    assert json.loads(file.read_text()) == [template[0] | {"answer": "C"}, *template[1:]]
+    assert json.loads(file.read_text()) == [template[0], template[1] | {"answer": "C"}, template[2]]
 
 
 def test_answers_to_other_options_are_refused(tmp_path):

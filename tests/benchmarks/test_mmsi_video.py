@@ -10,9 +10,8 @@ from crosslens import InputError
 from crosslens.benchmarks.mmsi_video import MMSIVideo
 from crosslens.benchmarks.mmsi_video.questions import TYPES
 from crosslens.benchmarks.mmsi_video.results import authors_letter
-from crosslens.engine.jobs import load_job
 from tests.support.image_lists import mmsi_row, write_mmsi
-from tests.support.jobs import cli, write_json
+from tests.support.jobs import cli, load_job, write_json
 from tests.support.server import Server, error
 from tests.support.videos import image_size, read_frame, read_grid
 

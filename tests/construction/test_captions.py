@@ -214,7 +214,7 @@ def test_links_give_each_video_once(tmp_path):
         ("captions", {"model": "openai/a", "writer": "pen"}, "names no provider"),
         ("captions", {"model": "openai/a", "families": "temporal"}, "Choose from: difference"),
         ("captions", {"model": "openai/a", "reword": True}, "for annotated sources"),
-        ("captions", {"model": "openai/a"}, "No two videos"),
+        ("captions", {"model": "openai/a", "base_url": "127.0.0.1:1"}, "No two videos"),
         ("simulated", {"model": "openai/a"}, "nothing to do"),
         ("simulated", {"reword": True}, "--writer"),
         ("simulated", {"model": "openai/a", "describe": "object"}, "Did you mean 'objects'"),

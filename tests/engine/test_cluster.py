@@ -5,7 +5,7 @@ import threading
 import pytest
 
 import crosslens
-from tests.support.jobs import id_in, looking, write_questions
+from tests.support.jobs import id_in, looking, read_rows, write_questions, write_rows
 from tests.support.server import Server, error
 
 
@@ -25,7 +25,7 @@ def cluster(monkeypatch):
     cluster.shutdown()
 
 
-def test_a_run_survives_a_refusal_and_the_loss_of_a_node(cluster, tmp_path):
+def test_a_run_survives_a_refusal_and_the_loss_of_a_node(cluster, tmp_path, monkeypatch):
     data = write_questions(tmp_path / "data", 60, videos=6)
     killed = threading.Thread(target=cluster.remove_node, args=(*cluster.worker_nodes, False))
     both_working = threading.Barrier(2)
@@ -51,4 +51,21 @@ def test_a_run_survives_a_refusal_and_the_loss_of_a_node(cluster, tmp_path):
 
         assert killed.ident and len(set(map(id_in, server.requests))) == 60
         assert server.count <= 60 + 1 + 2  # the refusal, and what the lost node had not passed on
-        assert summary == crosslens.run("custom", **options, out=tmp_path / "clean")
+        clean = crosslens.run("custom", **options, out=tmp_path / "clean")
+        assert (summary.scores, summary.counts) == (clean.scores, clean.counts)
+
+        before, on_ray["out"] = server.count, tmp_path / "again"
+        priced = {"price": {"openai/m": "1000,0"}, "max_cost": 100, "reuse": tmp_path / "run"}
+        write_rows(
+            data, [*read_rows(data), read_rows(data)[0] | {"id": "new", "question": "Item q0: ?"}]
+        )
+        again = crosslens.run("custom", **options, **on_ray, **priced)
+        assert again.complete and server.count == before + 1
+        assert again.usage.dollars == pytest.approx(server.requests[-1].prompt_tokens / 1000)
+
+        (tmp_path / "mine.py").write_text(
+            "import os\ndef method(question, context): return os.environ['CROSSLENS_DTYPE']"
+        )
+        monkeypatch.setenv("CROSSLENS_DTYPE", "A")
+        on_ray["out"], method = tmp_path / "method", f"{tmp_path}/mine.py:method"
+        assert crosslens.run("custom", **options, **on_ray, method=method).counts["answered"] == 61

@@ -18,8 +18,9 @@ import pytest
 
 import crosslens
 from crosslens.runs.folder import RunFolder
+from tests.models.asking import wait_until
 from tests.support.jobs import COMMAND, cli, id_in, looking, read_rows, write_questions, write_rows
-from tests.support.server import DROP, MALFORMED, SILENCE, Response, Server, error
+from tests.support.server import DROP, MALFORMED, SILENCE, Response, Server, completion, error
 
 QUESTIONS = 48
 
@@ -53,7 +54,7 @@ class Runner:
         )
 
     def stored(self):
-        return set(RunFolder(self.out).replies())
+        return {call.question for call in RunFolder(self.out).calls if call.is_answered}
 
     def finish(self, script=looking):
         """Resume against a healthy server, and hold the result to the clean one."""
@@ -167,9 +168,9 @@ def test_a_full_disk(run):
 
 
 def test_a_torn_last_line(run):
-    run()
-    (replies,) = (run.out / "replies").iterdir()
-    replies.write_bytes(replies.read_bytes()[:-25])
+    run(concurrency=1)
+    for file in (*(run.out / "replies").iterdir(), *(run.out / "calls").iterdir()):
+        file.write_bytes(file.read_bytes()[:-25])
 
     assert len(run.stored()) == QUESTIONS - 1
     run.finish()
@@ -223,10 +224,57 @@ def test_a_second_process_on_the_same_folder_is_refused(run, server):
     assert first.result().complete and server.count == QUESTIONS
 
 
-def test_overlapping_shards_count_nothing_twice(run):
+@pytest.mark.parametrize(("first", "second"), [(None, "0/2"), ("0/2", "0/3"), ("1/2", None)])
+def test_overlapping_shards_are_refused(run, server, first, second):
+    arrived, release = threading.Event(), threading.Event()
+    server.script = lambda request: (arrived.set(), release.wait(60), looking(request))[-1]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda shard: run(shard=shard), ["0/2", "0/3", "1/2"]))
+        pool.submit(run, shard=first)
+        assert arrived.wait(60)
+        with pytest.raises(crosslens.InputError, match="overlap"):
+            run(shard=second)
+        release.set()
     run.finish()
+
+
+def billed_by(server):
+    """At a dollar a thousand tokens of input, for every request that the server got."""
+    return sum(r.prompt_tokens for r in server.requests) / 1000
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [MALFORMED, SILENCE, DROP, completion("A", "abort"), completion(""), error(504)],
+    ids=["unparsable", "silent", "dropped", "aborted", "empty", "proxy"],
+)
+def test_max_cost_holds_over_runs_in_which_no_reply_counts(run, server, answer):
+    server.script = lambda request: "A" if request.number == 0 else answer
+    for _ in range(3):
+        with pytest.raises(crosslens.RunStopped, match="--max-cost") as stopped:
+            run(max_cost=3, price={"openai/m": "1000,0"}, timeout=0.3)
+    assert 1.5 < billed_by(server) <= stopped.value.summary.usage.dollars <= 3
+
+
+def test_max_cost_holds_over_kills(run, server):
+    capped = ("--max-cost", 5, "--price", "openai/m=1000,0", "--concurrency", 4)
+    for _ in range(2):
+        before = server.count
+        server.script = lambda request, before=before: "A" if request.number == before else SILENCE
+        process = run.start(*capped)
+        wait_until(lambda before=before: server.count >= before + 3)
+        process.kill()
+        process.communicate()
+    server.script = looking
+
+    assert "--max-cost" in cli(*run.arguments(*capped)).stderr
+    assert 3 < billed_by(server) <= 5
+
+
+def test_max_cost_holds_when_a_run_goes_on_in_shards(run, server):
+    for shard in (None, "1/3", "2/3", "0/3"):
+        with pytest.raises(crosslens.RunStopped, match="--max-cost"):
+            run(shard=shard, max_cost=5, price={"openai/m": "1000,0"})
+    assert 4 < billed_by(server) <= 5
 
 
 @pytest.mark.parametrize(

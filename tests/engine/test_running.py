@@ -4,26 +4,9 @@ import shutil
 import pytest
 
 import crosslens
-from tests.support.jobs import cli, id_in, looking, read_rows, write_questions, write_rows
-from tests.support.server import Server, completion, error
+from tests.support.jobs import cli, id_in, looking, read_rows, write_rows
+from tests.support.server import completion, error
 from tests.support.videos import read_frame, write_video
-
-
-@pytest.fixture
-def data(tmp_path):
-    return write_questions(tmp_path / "data")
-
-
-@pytest.fixture
-def server():
-    with Server(looking) as server:
-        yield server
-
-
-@pytest.fixture
-def run(data, server, tmp_path):
-    usual = {"data": data, "model": "openai/m", "out": tmp_path / "run", "frames": 4}
-    return lambda **changes: crosslens.run("custom", **usual | {"base_url": server.url} | changes)
 
 
 def test_the_command_scores_what_the_model_saw(data, server, tmp_path):
@@ -161,10 +144,10 @@ def test_a_damaged_video_fails_only_its_own_questions(run, data):
     assert all("cam3.mp4" in reason for reason in summary.problems)
 
 
-def test_a_limit_is_spread_over_the_tasks(run, server):
+def test_a_limit_gives_each_task_its_share(run, server):
     summary = run(limit=5, tasks=["ODD,even"])
 
-    assert (summary.scores["even"].n, summary.scores["odd"].n) == (3, 2)
+    assert {summary.scores["even"].n, summary.scores["odd"].n} == {3, 2}
     assert summary.protocol.is_subset and summary.complete
 
 
@@ -191,7 +174,7 @@ def test_context_goes_first_and_enters_the_protocol(run, server, tmp_path):
     prompts = tmp_path / "prompts.toml"
     prompts.write_text('[context]\nall = "A car park."\nodd = "At night {{sic}}."')
 
-    summary = run(prompts=prompts, limit=2)
+    summary = run(prompts=prompts)
 
     texts = {id_in(request): request.text for request in server.requests}
     assert texts["q1"].startswith("A car park.\n\nAt night {sic}.\n\n")

@@ -2,12 +2,16 @@
 
 import io
 import time
+from contextlib import ExitStack
 from functools import cache
 
 from PIL import Image as Pillow
 
 from crosslens.core import Generation, Image, QuestionError, Request
+from crosslens.core.options import RunOptions
 from crosslens.core.threads import concurrently
+from crosslens.models.gateway import Gateway
+from crosslens.models.registry import find_provider
 
 
 @cache
@@ -47,3 +51,15 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)
+
+
+class OpenModel:
+    """A model behind a gateway that remembers nothing, with the options of `run`."""
+
+    def __init__(self, spec, urls=(), gateway=None, **given):
+        options = RunOptions.parse({"base_url": urls, **given})
+        self.gateway = gateway or Gateway(options)
+        self._stack = ExitStack()
+        opened = self.gateway.open(find_provider(spec, options))
+        self.reply = self._stack.enter_context(opened).about("any").reply
+        self.close = self._stack.close

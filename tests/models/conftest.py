@@ -1,8 +1,10 @@
+from contextlib import ExitStack, closing
+
 import pytest
 
 from crosslens.models._transport import client as reliable
 from crosslens.models._transport import replicas
-from crosslens.models._transport.client import open_model
+from tests.models.asking import OpenModel
 
 
 @pytest.fixture(autouse=True)
@@ -15,13 +17,10 @@ def _short_waits(monkeypatch):
 @pytest.fixture
 def connect():
     """`connect(server, ...)` opens a model on those replicas, and closes it after the test."""
-    opened = []
+    with ExitStack() as stack:
 
-    def connect(*servers, spec="openai/test", **options):
-        urls = [server if isinstance(server, str) else server.url for server in servers]
-        opened.append(open_model(spec, urls, **options))
-        return opened[-1]
+        def connect(*servers, spec="openai/test", **options):
+            urls = [server if isinstance(server, str) else server.url for server in servers]
+            return stack.enter_context(closing(OpenModel(spec, urls, **options)))
 
-    yield connect
-    for model in opened:
-        model.close()
+        yield connect

@@ -3,16 +3,40 @@
 import pytest
 
 from crosslens.core import InputError, QuestionError, StopError, Usage
+from crosslens.core.options import ServerOptions, Spending
 from crosslens.core.threads import concurrently
-from crosslens.models.budget import Budget
-from crosslens.models.limits import limits_of
-from crosslens.models.prices import price_of
-from crosslens.models.tokens import estimate_input_tokens
+from crosslens.models.gateway import Gateway
+from crosslens.models.registry import find_provider
 from tests.models.asking import ask_all, question
 from tests.support.server import Server, completion, error
 
 LOCAL = ["http://127.0.0.1:1/v1"]
 A_DOLLAR_A_THOUSAND = {"openai/test": "1000,1000", "openai/judge": "1000,1000"}
+
+
+def find(spec, urls=(), **options):
+    return find_provider(spec, ServerOptions.parse({"base_url": urls, **options}))
+
+
+def price_of(spec, urls=(), prices=None):
+    return find(spec, urls).choose_price(prices or {})
+
+
+def limits_of(spec, urls=(), **options):
+    return find(spec, urls, **options).limits
+
+
+def gateway_with(cap, spent=0.0):
+    spending = Spending(max_cost=cap, price=A_DOLLAR_A_THOUSAND, concurrency=32)
+    return Gateway(spending, [Usage(dollars=spent)])
+
+
+@pytest.mark.parametrize(
+    "spec", ["openai/gpt-4o", "openai/gpt-5.6", "anthropic/claude-opus-4-1", "openai/test"]
+)
+def test_a_cache_write_costs_a_quarter_more(spec):
+    price = price_of(spec, prices=A_DOLLAR_A_THOUSAND)
+    assert price(Usage(1000, cache_write_tokens=1000)) == pytest.approx(1.25 * price(Usage(1000)))
 
 
 def test_listed_prices():
@@ -49,7 +73,9 @@ def test_a_bad_price_is_refused(rates):
     ],
 )
 def test_tokens_for_an_image(spec, size, detail, tokens):
-    added = estimate_input_tokens(spec, 40, [size], detail) - estimate_input_tokens(spec, 40, [])
+    added = find(spec).estimate_tokens(40, [size], detail) - find(spec).estimate_tokens(
+        40, [], None
+    )
     assert added == pytest.approx(tokens, abs=1)
 
 
@@ -79,11 +105,9 @@ def test_the_byte_limit_is_of_what_is_sent(connect):
 def test_model_and_judge_spend_up_to_the_cap_and_no_further(connect, threads, prompt_tokens):
     usage = {"prompt_tokens": prompt_tokens, "completion_tokens": 10}
     each = (prompt_tokens + 10) / 1000
-    budget = Budget(20.5 * each, spent_dollars=5 * each, prices=A_DOLLAR_A_THOUSAND)
+    gateway = gateway_with(20.5 * each, 5 * each)
     with Server(lambda request: completion("A", usage=usage), delay=0.005) as server:
-        models = [
-            connect(server, spec=spec, budget=budget, concurrency=32) for spec in budget.prices
-        ]
+        models = [connect(server, spec=spec, gateway=gateway) for spec in A_DOLLAR_A_THOUSAND]
         replies = concurrently(
             lambda n: models[n % 2].reply(question(images=1, max_tokens=10)), range(99), threads
         )
@@ -91,25 +115,26 @@ def test_model_and_judge_spend_up_to_the_cap_and_no_further(connect, threads, pr
             for reply in replies:
                 assert reply.usage.dollars == pytest.approx(each)
     assert server.count in (14, 15)
-    assert budget.spent_dollars == pytest.approx((5 + server.count) * each)
+    assert gateway.budget.spent_dollars == pytest.approx((5 + server.count) * each)
 
 
 def test_a_large_worst_case_slows_a_run_but_does_not_end_it(connect):
-    budget = Budget(2.5, prices=A_DOLLAR_A_THOUSAND)
+    gateway = gateway_with(2.5)
     with Server(lambda r: error(500) if r.number % 7 == 0 else "A", delay=0.005) as server:
         assert (
-            ask_all(connect(server, budget=budget), [question(max_tokens=1000)] * 20) == ["A"] * 20
+            ask_all(connect(server, gateway=gateway), [question(max_tokens=1000)] * 20)
+            == ["A"] * 20
         )
-    assert server.peak <= 2 and not budget.held
+    assert server.peak <= 2 and not gateway.budget.held
 
 
 def test_a_server_that_reports_no_usage_is_not_free(connect):
-    budget = Budget(1, prices=A_DOLLAR_A_THOUSAND)
+    gateway = gateway_with(1)
     with Server(lambda r: completion("A")) as server, pytest.raises(StopError, match="--max-cost"):
-        ask_all(connect(server, budget=budget), [question(images=1, max_tokens=1)] * 50)
+        ask_all(connect(server, gateway=gateway), [question(images=1, max_tokens=1)] * 50)
     assert server.count < 10
 
 
 def test_a_cap_needs_a_price(connect):
     with pytest.raises(InputError, match="--price openai/test=INPUT,OUTPUT"):
-        connect(*LOCAL, budget=Budget(5))
+        connect(*LOCAL, max_cost=5)

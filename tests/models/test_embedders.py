@@ -10,6 +10,7 @@ import pytest
 
 import crosslens
 from crosslens import InputError
+from crosslens.core.options import JudgeOptions
 from crosslens.engine.judges import embed_ahead
 from crosslens.models.embeddings import embedders
 from crosslens.models.embeddings.presets import PRESETS, EmbedderConfig
@@ -120,7 +121,7 @@ def test_weights_load_once_for_many_runs_and_not_at_all_for_a_full_cache(
     monkeypatch.setattr(embedders, "_load", lambda *given: loads.append(1) or load(*given))
     for run in "ab":
         score(None, run, PREDICTIONS | {"001": f"Model {run}."})
-    embed_ahead([tmp_path / "a", tmp_path / "b"], {"judge": f"st/{tiny}"})
+    embed_ahead([tmp_path / "a", tmp_path / "b"], JudgeOptions(judge=(f"st/{tiny}",)))
     assert all(crosslens.score(tmp_path / run, judge=f"st/{tiny}").complete for run in "ab")
     assert len(loads) == 1
 

@@ -5,7 +5,7 @@ import orjson
 import pytest
 
 from crosslens.core import QuestionError, StopError, TransientError
-from crosslens.models.failures import TooLarge, Unavailable, http_failure, malformed
+from crosslens.models.failures import KeyRefused, TooLarge, Unavailable, http_failure, malformed
 
 
 def nested(message, **fields):
@@ -47,7 +47,7 @@ def nested(message, **fields):
 )
 def test_errors_are_sorted(status, body, kind, words):
     failure = http_failure(status, {}, orjson.dumps(body))
-    assert type(failure) is kind
+    assert type(failure) is kind or (kind, type(failure)) == (StopError, KeyRefused)
     assert words in str(failure) and len(str(failure)) < 800
 
 

@@ -12,14 +12,14 @@ import torch
 import transformers
 from PIL import Image as Pillow
 
-from crosslens.core import Connection, Generation, InputError, QuestionError, Request, StopError
-from crosslens.models._transport.client import open_model
+from crosslens.core import Generation, InputError, QuestionError, Request, StopError
 from crosslens.models.local import model as hf
 from crosslens.models.local import vision_cache
 from crosslens.models.local.chat import model_inputs
 from crosslens.models.local.checkpoint import load_processor, load_weights
+from crosslens.models.registry import find_provider
 from tests.models import tiny
-from tests.models.asking import ask_all, image, numbers, question, wait_until
+from tests.models.asking import OpenModel, ask_all, image, numbers, question, wait_until
 
 SIX = Generation(max_tokens=6)
 RED, BLUE, TALL = image("red", (64, 32)), image("blue", (64, 32)), image("green", (32, 96))
@@ -46,7 +46,7 @@ def local(checkpoint):
     opened = []
 
     def local(kind):
-        opened.append(hf.LocalModel(checkpoint(kind), Connection()))
+        opened.append(hf.LocalModel(checkpoint(kind)))
         return opened[-1]
 
     yield local
@@ -219,14 +219,14 @@ def test_an_adapter_loads_on_its_base(checkpoint, connect, tmp_path):
 
 def test_what_cannot_be_loaded_says_why(tmp_path):
     with pytest.raises(InputError, match="does not exist"):
-        open_model(f"hf/{tmp_path}/missing")
+        find_provider(f"hf/{tmp_path}/missing").confirm_all()
     with pytest.raises(InputError, match=r"config\.json"):
-        open_model(f"hf/{tmp_path}")
+        find_provider(f"hf/{tmp_path}").confirm_all()
     with pytest.raises(InputError, match="takes no --base-url"):
-        open_model(f"hf/{tmp_path}", ["127.0.0.1:1"])
+        OpenModel(f"hf/{tmp_path}", ["127.0.0.1:1"])
     config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
     (tmp_path / "config.json").write_text(json.dumps(config))
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     with pytest.raises(InputError, match="CROSSLENS_TRUST_REMOTE_CODE"):
-        open_model(f"hf/{tmp_path}")
+        find_provider(f"hf/{tmp_path}").confirm_all()
     assert not (tmp_path / "ran").exists()

@@ -5,9 +5,12 @@ import sys
 import pytest
 
 from crosslens.core import Generation, Image, InputError, Reply, Request, StopError, Usage
-from crosslens.models._transport.client import open_model
-from tests.models.asking import image, question
+from tests.models.asking import OpenModel, image, question
 from tests.support.server import Response, Server, completion, error
+
+
+def locked(request):
+    return "A" if {"authorization", "api-key"} & request.headers.keys() else error(401)
 
 
 def test_a_request_arrives_exactly(connect):
@@ -45,7 +48,11 @@ USAGE = {"prompt_tokens": 9, "completion_tokens": 4, "prompt_tokens_details": {"
     [
         (completion("B", usage=USAGE), Reply("B", usage=Usage(9, 4, 2))),
         (completion("B", usage={"prompt_tokens": None}), Reply("B")),
-        (completion(""), Reply("")),
+        (Response(200, b'{"choices": [{"message": {"content": "B \\ud83d"}}]}'), Reply("B \ufffd")),
+        (
+            Response(200, b'{"choices": [{"message": {"content": "B \xe8\xa7"}}]}'),
+            Reply("B \ufffd"),
+        ),
         (completion(None, "length", reasoning="Hm"), Reply("", "length", "Hm")),
         (completion(None, reasoning_content="So B"), Reply("", "stop", "So B")),
         (completion([{"type": "text", "text": "B"}], None), Reply("B")),
@@ -104,13 +111,13 @@ def test_base_urls_as_people_type_them(connect, typed, path):
 
 
 def test_the_environment_names_the_server_and_no_proxy_gets_loopback_traffic(connect, monkeypatch):
-    with Server() as server, Server() as proxy:
+    with Server(locked) as server, Server() as proxy:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "sk-mine\n")
         monkeypatch.setenv("http_proxy", proxy.url)
         monkeypatch.setenv("no_proxy", "")
         connect().reply(question())
-    assert server.requests[0].headers["authorization"] == "Bearer sk-mine"
+    assert server.requests[-1].headers["authorization"] == "Bearer sk-mine"
     assert proxy.count == 0
 
 
@@ -128,9 +135,9 @@ def test_the_environment_names_the_server_and_no_proxy_gets_loopback_traffic(con
 def test_azure_takes_any_address_that_its_portal_shows(connect, monkeypatch, typed, path):
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "azure-key")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-other")
-    with Server() as server:
+    with Server(locked) as server:
         connect(f"http://127.0.0.1:{server.port}{typed}", spec="azure/eval").reply(question())
-    (sent,) = server.requests
+    _, sent = server.requests
     assert (sent.path, sent.model, sent.headers["api-key"]) == (path, "eval", "azure-key")
     assert "sk-other" not in str(sent.headers)
 
@@ -154,7 +161,7 @@ def test_azure_takes_any_address_that_its_portal_shows(connect, monkeypatch, typ
 )
 def test_bad_input_is_refused_before_anything_is_sent(spec, urls, message):
     with pytest.raises(InputError, match=message):
-        open_model(spec, urls)
+        OpenModel(spec, urls)
 
 
 @pytest.mark.parametrize("provider", ["openai", "azure", "anthropic", "google"])
@@ -169,10 +176,13 @@ class TestKeys:
     def test_a_redirect_is_not_followed(self, connect, provider):
         with Server() as elsewhere:
             moved = Response(307, headers={"location": f"{elsewhere.url}?key={self.KEY}"})
-            with Server(lambda r: moved) as server, pytest.raises(StopError) as raised:
+            with (
+                Server(lambda r: moved if r.number else error(401)) as server,
+                pytest.raises(StopError) as raised,
+            ):
                 connect(server, spec=f"{provider}/a").reply(question())
         assert elsewhere.count == 0
-        assert self.KEY in str(server.requests[0].headers)
+        assert self.KEY in str(server.requests[1].headers)
         assert "redirects" in str(raised.value) and self.KEY not in str(raised.value)
 
     def test_an_echoed_key_is_taken_out(self, connect, provider):
@@ -194,31 +204,66 @@ def test_a_token_serves_in_place_of_a_key(connect, monkeypatch, spec, variable):
     monkeypatch.setenv(variable, "my-token")
     with Server(lambda request: error(401)) as server, pytest.raises(StopError):
         connect(server, spec=spec).reply(question())
-    assert server.requests[0].headers["authorization"] == "Bearer my-token"
+    assert server.requests[1].headers["authorization"] == "Bearer my-token"
 
 
 def test_a_key_in_a_reply_is_taken_out(connect, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", TestKeys.KEY)
-    with Server(lambda request: request.headers["authorization"]) as server:
+    with Server(lambda request: request.headers.get("authorization", error(401))) as server:
         assert connect(server).reply(question()).text == "Bearer [key]"
 
 
-def test_sdks_load_only_as_far_as_needed_and_stay_whole():
+@pytest.mark.parametrize("name", ["openai", "azure", "anthropic", "google"])
+def test_the_path_and_the_key_are_those_of_the_makers_sdk(connect, monkeypatch, name):
+    import anthropic
+    import openai
+    from google import genai
+
+    monkeypatch.setenv("MY_KEY", "secret")
+    turns = [{"role": "user", "content": "Hi"}]
+    with Server(lambda request: error(404)) as server:
+        root, usual = server.url.removesuffix("/v1"), {"api_key": "secret", "max_retries": 0}
+        with pytest.raises(StopError):
+            url = f"{root}?api-version=2024-10-21" if name == "azure" else root
+            connect(url, spec=f"{name}/a", api_key_env="MY_KEY").reply(question())
+        with pytest.raises(
+            (openai.NotFoundError, anthropic.NotFoundError, genai.errors.ClientError)
+        ):
+            if name == "google":
+                with genai.Client(api_key="secret", http_options={"base_url": root}) as client:
+                    client.models.generate_content(model="a", contents="Hi")
+            elif name == "anthropic":
+                client = anthropic.Anthropic(base_url=root, **usual)
+                client.messages.create(model="a", messages=turns, max_tokens=1)
+            else:
+                client = openai.OpenAI(base_url=server.url, **usual)
+                if name == "azure":
+                    client = openai.AzureOpenAI(
+                        azure_endpoint=root, api_version="2024-10-21", **usual
+                    )
+                client.chat.completions.create(model="a", messages=turns)
+    ours, theirs = server.requests
+    assert ours.path == theirs.path and "secret" in str(ours.headers)
+    for header in ours.headers.keys() & {
+        "authorization",
+        "api-key",
+        "x-api-key",
+        "x-goog-api-key",
+        "anthropic-version",
+    }:
+        assert ours.headers[header] == theirs.headers[header]
+
+
+def test_a_served_model_loads_no_heavy_library():
     code = """
 import sys
 from crosslens.core import Request
-from crosslens.models import open_model
-assert not {"openai", "anthropic", "google.genai", "torch", "httpx2"} & sys.modules.keys()
-assert open_model("openai/gpt-4o", sys.argv[1:]).reply(Request(("Hi",))).text == "A"
-assert not {"openai.types.batch", "genai_prices", "PIL", "numpy"} & sys.modules.keys()
-
-import openai
-from openai.types import Batch
-from openai.types.responses import *
-assert Response and not hasattr(openai.types, "Nothing")
-client = openai.OpenAI(base_url=sys.argv[1], api_key="x")
-typed = client.chat.completions.create(model="a", messages=[{"role": "user", "content": "Hi"}])
-assert typed.choices[0].message.content == "A"
+from crosslens.core.options import RunOptions
+from crosslens.models import Gateway, find_provider
+options = RunOptions(base_url=tuple(sys.argv[1:]))
+with Gateway(options).open(find_provider("openai/gpt-4o", options)) as model:
+    assert model.reply(Request(("Hi",))).text == "A"
+assert not {"openai", "torch", "genai_prices", "PIL", "numpy"} & sys.modules.keys()
 """
     with Server() as server:
         subprocess.run([sys.executable, "-c", code, server.url], check=True)

@@ -1,4 +1,4 @@
-"""The real Anthropic and Google SDKs against servers in their wire formats."""
+"""Anthropic's and Google's wire formats, held against the types of their own SDKs."""
 
 import base64
 from dataclasses import replace
@@ -25,7 +25,7 @@ def candidate(*parts, reason="STOP", **usage):
 def test_anthropic_request(connect):
     from anthropic.types.message_create_params import MessageCreateParamsNonStreaming as Params
 
-    settings = Generation(64_000, reasoning_effort="low")  # over the SDK's long-request guard
+    settings = Generation(64_000, reasoning_effort="low")
     with Server(lambda request: message(("text", "B"))) as server:
         model = connect(server, spec="anthropic/claude-x")
         model.reply(Request((image(), "\n", image(), "Which?"), "Be brief.", settings))
@@ -94,7 +94,7 @@ def test_google_request_is_what_the_sdk_would_build(connect, monkeypatch):
             "anthropic",
             message(("thinking", "Hm"), ("text", "B"), input_tokens=1, output_tokens=8,
                     cache_creation_input_tokens=2, cache_read_input_tokens=4),
-            Reply("B", "stop", "Hm", Usage(7, 8, 4)),
+            Reply("B", "stop", "Hm", Usage(7, 8, 4, cache_write_tokens=2)),
         ),
         ("anthropic", message(reason="refusal"), Reply("", "refused")),
         ("anthropic", message(("text", "So"), reason="max_tokens"), Reply("So", "length")),
@@ -120,7 +120,7 @@ def test_replies_are_read(connect, provider, answer, expected):
     ("provider", "good"),
     [("anthropic", message(("text", "B"))), ("google", candidate({"text": "B"}))],
 )
-def test_each_fault_costs_one_more_attempt_and_the_sdk_adds_none(connect, provider, good):
+def test_each_fault_costs_one_more_attempt(connect, provider, good):
     faults = [
         error(529),
         error(429),
@@ -132,11 +132,11 @@ def test_each_fault_costs_one_more_attempt_and_the_sdk_adds_none(connect, provid
         good,
     ]
     with Server(lambda request: [*faults, error(404)][request.number]) as server:
-        model = connect(server, spec=f"{provider}/a", timeout_seconds=1)
+        model = connect(server, spec=f"{provider}/a", timeout=1)
         assert [model.reply(question()).text for _ in range(2)] == ["B", "B"]
         with pytest.raises(StopError, match="unknown"):
             model.reply(question())
-    assert {r.headers.get("x-stainless-retry-count", "0") for r in server.requests} == {"0"}
+    assert server.count == len(faults) + 1
     with pytest.raises(StopError, match=f"No reply from {server.url}"):
         connect(server, spec=f"{provider}/a").reply(question())
 

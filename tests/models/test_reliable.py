@@ -10,7 +10,6 @@ from crosslens.core import Connection, QuestionError, Reply, StopError
 from crosslens.models._transport import client as reliable
 from crosslens.models._transport import replicas
 from crosslens.models.failures import AllTooLarge
-from crosslens.models.limits import limits_of
 from tests.models.asking import ask_all, echo, numbers, question, wait_until
 from tests.support.server import DROP, MALFORMED, SILENCE, Response, Server, completion, error
 
@@ -45,7 +44,7 @@ def test_questions_that_always_fail_fail_alone(connect, fault):
 
 def test_silence_times_out_a_few_times(connect):
     with Server(lambda request: SILENCE) as server, pytest.raises(QuestionError, match="--timeout"):
-        connect(server, timeout_seconds=0.05).reply(question())
+        connect(server, timeout=0.05).reply(question())
     assert server.count <= 3
 
 
@@ -110,7 +109,7 @@ def test_quick_refusals_do_not_stop_a_run_whose_first_reply_is_slow(connect):
 
 def test_a_request_over_a_limit_is_not_sent(connect):
     with Server() as server:
-        model = connect(server, limits=limits_of("openai/a", [server.url], max_images=2))
+        model = connect(server, max_images=2)
         fits, over = ask_all(model, [question(images=2), question(images=3)])
     assert (fits, server.count) == ("A", 1) and "3 images and the limit is 2" in str(over)
 
@@ -216,7 +215,9 @@ class TestConcurrency:
             wait_until(lambda: ask_all(model, numbers(32), 32) and server.peak > 10)
 
     def test_it_gives_way_when_latency_nears_the_timeout(self):
-        pool = replicas.Replicas([(None, "a")], Connection(concurrency=8, timeout_seconds=100))
+        pool = replicas.Replicas(
+            [replicas.Replica(None, None, "a")], Connection(concurrency=8, timeout_seconds=100)
+        )
         (replica,) = {pool.take("") for _ in range(8)}
         replica.narrowed_at = time.monotonic() - 1000
         for seconds, window in [(5, 8), (30, 8), (60, 4.5), (70, 4.5)]:
@@ -247,6 +248,6 @@ def test_a_provider_needs_only_reply_and_close(connect, monkeypatch):
         def close(self):
             pass
 
-    monkeypatch.setattr(reliable, "load_plugin", lambda kind, name: Provider)
+    monkeypatch.setattr("crosslens.models.registry.load_plugin", lambda kind, name: Provider)
     bug, answer = ask_all(connect("127.0.0.1:1", spec="openai/mine"), numbers(2))
     assert answer == "mine 1" and "ZeroDivisionError" in str(bug)

@@ -83,7 +83,7 @@ def test_grids_of_a_run_whose_data_moved(data, tmp_path):
 
     for camera in range(4):  # large enough for the labels to leave the numbers in sight
         write_video(data.parent / f"cam{camera}.mp4", 4, camera=camera, size=(480, 360))
-    sent, options = {}, {"frames": 4, "sampler": "stitched", "limit": 2}
+    sent, options = {}, {"frames": 4, "sampler": "stitched"}
     asked(data, tmp_path / "run", script, **options)
     moved = data.parent.rename(tmp_path / "moved") / data.name
     crosslens.report(asked(moved, tmp_path / "run", script, **options), out=tmp_path / "site")

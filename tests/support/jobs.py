@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 
+from crosslens import engine
+from crosslens.core.options import RunOptions
 from tests.support.videos import read_frame, write_video
 
 COMMAND = (sys.executable, "-m", "crosslens")
@@ -62,3 +64,7 @@ def cli(*arguments, **options):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def load_job(benchmark, data, options):
+    return engine.load_job(benchmark, data, RunOptions.parse(options))

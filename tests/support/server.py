@@ -121,6 +121,8 @@ class Server:
     def __init__(self, script=lambda request: "A", *, record=True, delay=0.0, slots=None, port=0):
         self.script, self.record, self.delay, self.port = script, record, delay, port
         self.requests = []
+        self.models = None
+        """What `GET /v1/models` lists. With None it answers 404."""
         self.count = self.peak = self._in_flight = 0
         self._first_at = self._last_at = 0.0
         self._slots = threading.Semaphore(slots) if slots else nullcontext()
@@ -216,7 +218,9 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        self._send(Response(200, self.server.owner.stats) if self.path == "/stats" else error(404))
+        owner = self.server.owner
+        pages = {"/stats": owner.stats, "/v1/models": owner.models and {"data": owner.models}}
+        self._send(Response(200, page) if (page := pages.get(self.path)) else error(404))
 
     def do_POST(self):
         length = int(self.headers["content-length"] or 0)

@@ -1,18 +1,17 @@
 """Contexts to try before a prompt: the user's, solved examples, and an LLM's notes on mistakes."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from crosslens.benchmarks import Result
-from crosslens.core import Generation, InputError, Model, Question, Request, Wording, digest
+from crosslens.core import Generation, InputError, Question, Reply, Request, Wording, digest
 from crosslens.core.errors import join_names
 from crosslens.core.files import read_templates, read_text
-from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike, user_path
 from crosslens.engine import user_templates
-from crosslens.runs import Attempt, Job
+from crosslens.models import Channel
+from crosslens.runs import Job
 from crosslens.scoring.judges import fenced
 from crosslens.scoring.readers import visible_text
 
@@ -74,8 +73,8 @@ def solved_examples(job: Job, questions: Sequence[Question], shots: int, seed: i
 class Proposer:
     """Its notes are stored as they arrive, so going on neither pays again nor gets other ones."""
 
-    def __init__(self, model: Model, spec: str, journal: Journal[Attempt]) -> None:
-        self._model, self._spec, self._journal = model, spec, journal
+    def __init__(self, model: Channel, earlier: Mapping[str, Reply]) -> None:
+        self._model, self._earlier = model, earlier
 
     def note(
         self,
@@ -87,14 +86,11 @@ class Proposer:
     ) -> str:
         """Each `seed` shows it other mistakes. `tried` holds earlier notes with their scores."""
         text = _asking_for_a_note(job, scope, mistakes, tried, seed)
-        id = digest(self._spec, text, seed)
-        reply = next((attempt.reply for attempt in self._journal if attempt.id == id), None)
-        if reply is None:
-            # A small local model may never stop, and a hosted one needs room to reason first.
-            tokens = _LOCAL_TOKENS if self._spec.lower().startswith("hf/") else _HOSTED_TOKENS
-            reply = self._model.reply(Request((text,), generation=Generation(max_tokens=tokens)))
-            with closing(self._journal):
-                self._journal.append(Attempt(id, reply))
+        provider = self._model.provider
+        # A small local model may never stop, and a hosted one needs room to reason first.
+        generation = Generation(_LOCAL_TOKENS if provider.in_process else _HOSTED_TOKENS)
+        reply = self._earlier.get(digest(provider.spec, text, seed))
+        reply = reply or self._model.reply(Request((text,), generation=generation), sample=seed)
         note = "" if reply.finish == "refused" else visible_text(reply.text).strip()
         return note[:_NOTE_CHARACTERS]
 

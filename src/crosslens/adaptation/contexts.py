@@ -1,10 +1,11 @@
 """`adapt prompt`: try contexts on validation questions, keep the best, then measure it."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Unpack
+from typing import Any
+
+import tomli_w
 
 from crosslens.adaptation.candidates import (
     Candidate,
@@ -19,17 +20,15 @@ from crosslens.adaptation.workspace import Adapted, Workspace, by_domain
 from crosslens.benchmarks import Result
 from crosslens.core import InputError, Question
 from crosslens.core.errors import unknown
-from crosslens.core.options import Names, PathLike, RunOptions, as_names, given
+from crosslens.core.options import Names, PathLike, RunOptions, ServerOptions, as_names
 from crosslens.core.progress import notify
+from crosslens.core.sample import count_limit
 from crosslens.engine import (
-    budget_of,
-    connect,
-    connect_model,
-    judge_urls,
     prepare_judges,
     refuse_missing_media,
     user_templates,
 )
+from crosslens.models import Gateway, ModelLike, find_model, find_provider, locate_helper
 from crosslens.runs import Job, is_right, record_text
 
 _SCOPES: Mapping[str, Callable[[Question], str | None]] = {
@@ -45,59 +44,76 @@ def adapt_prompt(
     benchmark: str,
     *,
     data: PathLike,
-    model: str,
+    model: ModelLike,
     out: PathLike,
     steps: int = 2,
     test_share: float | None = None,
-    seed: int = 0,
     by: str | None = None,
     context: Names | None = None,
     shots: int = 3,
     proposer: str | None = None,
     proposer_base_url: Names | None = None,
-    **options: Unpack[RunOptions],
+    **options: Any,
 ) -> Adapted:
     """Learn a context for each domain, each task or `by="all"`, and write `out/prompts.toml`.
 
-    It tries each `context` file, `shots` solved examples, and `steps` notes that the `proposer`
-    (by default the model itself) writes on the model's mistakes.
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The benchmark's folder, or a file of your own questions.
+        model: A spec or a Python object, as for `run`.
+        out: The folder that gets the prompts and their runs.
+        steps: How many notes the proposer writes on the model's mistakes, one after another.
+        test_share: The share to hold out by footage. By default the named splits, or else 0.3.
+        by: "all", "domain" or "task". By default "domain", if the questions have any.
+        context: Files of your own context to try.
+        shots: How many solved examples to try.
+        proposer: The model that writes the notes. By default, the model itself.
+        proposer_base_url: The proposer's server, if it is not the model's.
+        **options: Any field of `RunOptions`.
     """
-    options = given(options, RunOptions)
+    chosen = RunOptions.parse(options)
+    provider, seed = find_model(model, chosen), chosen.seed
     if min(steps, shots) < 0:
         raise InputError("--steps and --shots cannot be negative.")
-    split = load_split(benchmark, data, options, test_share, seed)
+    split = load_split(benchmark, data, chosen, test_share)
     train, validation = split.for_choosing()
     by = (by or ("domain" if any(map(_SCOPES["domain"], train.questions)) else "all")).lower()
     if by not in _SCOPES:
         raise unknown("--by", by, _SCOPES)
     held_out, trial = split.held_out.job(), validation.job()
-    probe = train.job(limit=min(options.get("limit", _PROBED), _PROBED), rotate=False)
+    probed = min(count_limit(chosen.limit, len(train.questions)) or _PROBED, _PROBED)
+    probe = train.job(limit=probed, seed=seed, rotate=False)
     workspace = Workspace(out)
-    budget = budget_of(options, workspace.spent() if "max_cost" in options else ())
+    gateway = Gateway(chosen, workspace.spent())
 
     def ask(name: str, job: Job) -> Sequence[Result]:
-        return workspace.evaluate(name, job, model, options, budget, opened)[0].results
+        return workspace.evaluate(name, job, provider, chosen, gateway)[0].results
 
     search = Search(trial, _SCOPES[by], ask)
     if not search.scopes:
         raise InputError("No validation question has a domain. Use --by all or --by task.")
     own = [from_file(path, search.scopes) for path in as_names(context)]
-    if not options.get("allow_missing"):
+    if not chosen.allow_missing:
         refuse_missing_media(probe, [*probe.questions, *trial.questions, *held_out.questions])
-    prepare_judges(held_out, options, budget, model, as_names(options.get("base_url")))
+    prepare_judges(held_out, chosen, gateway, provider)
     notify(
         f"{len(train.questions):,} questions to learn from, {len(trial.questions):,} to choose "
         f"with, {len(held_out.questions):,} held out."
     )
 
     with ExitStack() as stack:
-        stack.enter_context(workspace.adopted({"method": "prompt", "model": model}, split))
-        opened = writer = stack.enter_context(closing(connect_model(model, options, budget)))
+        stack.enter_context(workspace.adopted({"method": "prompt", "model": provider.spec}, split))
+        stack.enter_context(gateway.recording(workspace.calls))
+        gateway.recall(workspace.calls)
+        writer = stack.enter_context(gateway.open(provider, "helper"))
         if proposer or proposer_base_url:
-            proposer, urls = proposer or model, as_names(options.get("base_url"))
-            urls = as_names(proposer_base_url) or tuple(judge_urls(proposer, {}, model, urls))
-            writer = stack.enter_context(closing(connect(proposer, urls, options, budget)))
-        notes = Proposer(writer, proposer or model, workspace.notes)
+            spec, server = (
+                proposer or provider.spec,
+                ServerOptions(base_url=as_names(proposer_base_url)),
+            )
+            other = find_provider(spec, locate_helper(spec, server, provider))
+            writer = stack.enter_context(gateway.open(other, "helper"))
+        notes = Proposer(writer, workspace.read_format_1_notes())
 
         search.begin()
         for candidate in own:
@@ -114,21 +130,21 @@ def adapt_prompt(
         learnt = context_templates(
             held_out, {scope: won.texts[scope] for scope, won in winners.items()}
         )
-        kept = user_templates(options["prompts"]) if "prompts" in options else {}
+        kept = user_templates(chosen.prompts) if chosen.prompts else {}
         # Choosing fits a prompt to the validation questions as surely as quoting fits it to others.
         seen = split.marker.record([*train.questions, *validation.questions] if learnt else [])
         seen |= held_out.exposure
         file = workspace.replace_prompts(_toml(kept | learnt) + record_text(seen))
 
-        before, was = workspace.evaluate("before", held_out, model, options, budget, opened)
+        before, was = workspace.evaluate("before", held_out, provider, chosen, gateway)
         after, now = before, was
         if learnt:
             job = replace(with_templates(held_out, learnt), exposure=seen)
-            after, now = workspace.evaluate("after", job, model, options, budget, opened)
+            after, now = workspace.evaluate("after", job, provider, chosen, gateway)
         return workspace.conclude(
             Adapted(
                 method="prompt",
-                model=model,
+                model=provider.spec,
                 prompts=file,
                 chosen={scope: won.name for scope, won in winners.items()},
                 folder=workspace.path,
@@ -164,14 +180,11 @@ def _try_best_with(search: Search, examples: Mapping[str, str]) -> None:
 
 
 def _toml(templates: Mapping[str, str]) -> str:
-    """With real line breaks, so that a person can read and edit it."""
-
-    def escaped(line: str) -> str:
-        return json.dumps(line, ensure_ascii=False)[1:-1].replace("\x7f", "\\u007f")
-
-    entries = []
+    """Line breaks stay real, so that a person can read and edit it."""
+    tables: dict[str, Any] = {}
     for name, template in templates.items():
-        key = ".".join(f'"{escaped(part)}"' for part in name.split(".", 1))
-        body = "\n".join(map(escaped, template.split("\n")))
-        entries.append(f'{key} = """\n{body}"""\n\n')
-    return "".join(entries)
+        table, dot, key = name.partition(".")
+        tables[table] = {**tables.get(table, {}), key: template} if dot else template
+    # The writer would turn a carriage return inside a text of several lines into a plain break.
+    has_returns = any("\r" in template for template in templates.values())
+    return tomli_w.dumps(tables, multiline_strings=not has_returns) + "\n"

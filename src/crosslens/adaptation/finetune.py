@@ -5,7 +5,7 @@ import os
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.recipe import Recipe
@@ -13,10 +13,11 @@ from crosslens.adaptation.splits import Split, load_split
 from crosslens.adaptation.workspace import Adapted, Workspace, by_domain
 from crosslens.core import InputError
 from crosslens.core.errors import require
-from crosslens.core.options import PathLike, RunOptions, TrainingOptions, given
+from crosslens.core.options import PathLike, RunOptions, TrainingOptions
 from crosslens.core.progress import notify
-from crosslens.engine import budget_of, prepare_judges, refuse_missing_media
+from crosslens.engine import prepare_judges, refuse_missing_media
 from crosslens.media.store import FrameStore
+from crosslens.models import Gateway, find_provider
 from crosslens.runs import Job, model_record, weights_digest
 from crosslens.scoring.credit import FREE_TEXT
 
@@ -30,17 +31,24 @@ def adapt_sft(
     model: str,
     out: PathLike,
     test_share: float | None = None,
-    seed: int = 0,
-    **options: Unpack[TrainingOptions],
+    **options: Any,
 ) -> Adapted | None:
     """Fine-tune an `hf/` model on the keys, for two epochs unless `steps` is given.
 
     `out` becomes a model. The same call goes on after an interruption, or to more `steps`.
     Under Accelerate the first process evaluates, and the others return None.
+
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The benchmark's folder, or a file of your own questions.
+        model: "hf/ID" or "hf/FOLDER".
+        out: The folder that gets the adapter, and its runs before and after.
+        test_share: The share to hold out by footage. By default the named splits, or else 0.3.
+        **options: Any field of `TrainingOptions`, such as `steps`, `frames` or `seed`.
     """
-    if options.get("think"):
+    if (chosen := TrainingOptions.parse(options)).think:
         raise InputError("The keys hold no reasoning to imitate. Use --think with `adapt grpo`.")
-    return _adapt(benchmark, data, model, out, test_share, options, Recipe("sft", seed))
+    return _adapt(benchmark, data, model, out, test_share, chosen, Recipe.of("sft", chosen))
 
 
 def adapt_grpo(
@@ -50,13 +58,23 @@ def adapt_grpo(
     model: str,
     out: PathLike,
     test_share: float | None = None,
-    seed: int = 0,
     generations: int = 8,
-    **options: Unpack[TrainingOptions],
+    **options: Any,
 ) -> Adapted | None:
-    """Like `adapt_sft`, but for one epoch the model learns from what its own replies score."""
-    recipe = Recipe("grpo", seed, generations=generations)
-    return _adapt(benchmark, data, model, out, test_share, options, recipe)
+    """Have an `hf/` model learn from what its own replies score, for one epoch by default.
+
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The benchmark's folder, or a file of your own questions.
+        model: "hf/ID" or "hf/FOLDER".
+        out: The folder that gets the adapter, and its runs before and after.
+        test_share: The share to hold out by footage. By default the named splits, or else 0.3.
+        generations: How many replies are sampled for each question.
+        **options: Any field of `TrainingOptions`, such as `steps`, `frames` or `seed`.
+    """
+    chosen = TrainingOptions.parse(options)
+    recipe = Recipe.of("grpo", chosen, generations)
+    return _adapt(benchmark, data, model, out, test_share, chosen, recipe)
 
 
 def _adapt(
@@ -69,20 +87,17 @@ def _adapt(
     recipe: Recipe,
 ) -> Adapted | None:
     require("train", "torch", "transformers", "trl", "peft")
-    options = given(options, TrainingOptions)
-    recipe, steps = recipe.given(options), options.get("steps")
+    steps = options.steps
     name, workspace = _local_name(model, options), Workspace(out)
-    if steps is not None and steps < 1:
-        raise InputError(f"--steps must be at least 1, not {steps}.")
     # Accelerate and torchrun both set these.
     processes, is_first = int(os.environ.get("WORLD_SIZE", 1)), os.environ.get("RANK", "0") == "0"
     recipe.passes_per_step(processes)  # sizes that do not divide are refused at once
-    split = load_split(benchmark, data, options, test_share, recipe.seed)
+    split = load_split(benchmark, data, options, test_share)
     job, held_out = _teachable(split, recipe), split.held_out.job()
-    if not options.get("allow_missing"):
+    if not options.allow_missing:
         refuse_missing_media(job, [*job.questions, *held_out.questions])
-    budget = budget_of(options, workspace.spent() if "max_cost" in options else ())
-    prepare_judges(held_out, options, budget)  # a mistyped one is refused before training
+    gateway = Gateway(options, workspace.spent())
+    prepare_judges(held_out, options, gateway)  # a mistyped one is refused before training
     notify(f"{len(job.questions):,} questions to train on, {len(held_out.questions):,} held out.")
     steps = steps or math.ceil(_EPOCHS[recipe.method] * len(job.questions) / recipe.batch_size)
 
@@ -96,18 +111,19 @@ def _adapt(
 
             marks = split.marker.record(job.questions) | job.exposure | model_record(model)
             with FrameStore() as store:
-                lessons = Lessons(job, store, options.get("allow_missing", False))
+                lessons = Lessons(job, store, options.allow_missing)
                 train(name, lessons, recipe, steps, marks, workspace, processes)
         if not is_first:
             return None
 
         adapted = f"hf/{workspace.path}"
-        before, was = workspace.evaluate("before", held_out, f"hf/{name}", options, budget)
-        after, now = workspace.evaluate("after", held_out, adapted, options, budget)
+        base, tuned = find_provider(f"hf/{name}"), find_provider(adapted)
+        before, was = workspace.evaluate("before", held_out, base, options, gateway)
+        after, now = workspace.evaluate("after", held_out, tuned, options, gateway)
         blind = None
         if not held_out.protocol.blind:
             unseeing = split.held_out.job(blind=True, view=None, drop_view=None, cues=None)
-            _, blind = workspace.evaluate("blind", unseeing, adapted, options, budget)
+            _, blind = workspace.evaluate("blind", unseeing, tuned, options, gateway)
         return workspace.conclude(
             Adapted(
                 method=recipe.method,
@@ -125,8 +141,8 @@ def _adapt(
 
 def _local_name(model: str, options: RunOptions) -> str:
     """A folder's is absolute, since an adapter finds its base by this name from anywhere."""
-    provider, _, name = model.strip().partition("/")
-    if provider.lower() != "hf" or not name or options.get("base_url"):
+    provider, _, name = str(model).strip().partition("/")
+    if provider.lower() != "hf" or not name or options.base_url:
         raise InputError(
             "Training needs the weights, so give --model hf/ID_OR_FOLDER and no --base-url. "
             "`adapt prompt` works with any model."

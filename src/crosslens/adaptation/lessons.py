@@ -22,9 +22,10 @@ class Lessons:
             self._planner.decoding_ahead(job.questions) as upcoming,
             progress("Preparing frames", len(job.questions)) as advance,
         ):
-            for question, ready in upcoming:
+            for question, wait in upcoming:
                 try:
-                    prompt = ready()
+                    wait()
+                    prompt = self._planner.plan(question)
                     self._planner.request(question, prompt)  # a damaged frame shows only here
                     self._planned[question.id] = question, prompt
                 except QuestionError as error:

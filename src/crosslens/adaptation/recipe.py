@@ -1,12 +1,11 @@
 """The settings of a training run."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from crosslens.core import InputError
-from crosslens.core.options import flag_of
+from crosslens.core.options import TrainingOptions, flag_of
 
 _RATES = {"sft": (2e-4, 1e-5), "grpo": (2e-5, 1e-6)}
 """For LoRA, and for the whole language model."""
@@ -29,18 +28,21 @@ class Recipe:
     """Replies per question."""
 
     def __post_init__(self) -> None:
-        floors = {"rank": 1, "batch_size": 1, "micro_batch": 1, "seed": 0}
-        for name, floor in (floors | {"generations": 2 if self.method == "grpo" else 1}).items():
+        floors = {"seed": 0, "generations": 2 if self.method == "grpo" else 1}
+        for name, floor in floors.items():
             if (value := getattr(self, name)) < floor:
                 raise InputError(f"{flag_of(name)} must be at least {floor}: {value}.")
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"--learning-rate must be above 0, not {self.learning_rate}.")
 
-    def given(self, options: Mapping[str, Any]) -> "Recipe":
-        """With those of the user's options that are its fields."""
-        chosen = {name: options[name] for name in asdict(self) if name in options}
-        usual_rate = _RATES[self.method][bool(chosen.get("full"))]
-        return replace(self, **{"learning_rate": usual_rate, **chosen})
+    @classmethod
+    def of(
+        cls, method: Literal["sft", "grpo"], options: TrainingOptions, generations: int = 1
+    ) -> "Recipe":
+        rate = options.learning_rate
+        rate = _RATES[method][options.full] if rate is None else rate
+        sizes = options.batch_size, options.micro_batch, generations
+        return cls(method, options.seed, options.full, options.rank, rate, *sizes)
 
     def passes_per_step(self, processes: int) -> int:
         """How many micro-batches each process accumulates."""

@@ -103,7 +103,7 @@ def context_templates(job: Job, texts: Mapping[str, str]) -> dict[str, str]:
 
 
 def with_templates(job: Job, templates: Mapping[str, str]) -> Job:
-    return job.worded(job.wording.replaced(templates, "user")) if templates else job
+    return job.with_wording(job.wording.replaced(templates, "user")) if templates else job
 
 
 def _mean(results: Iterable[Result]) -> float:

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import orjson
 
@@ -11,7 +11,7 @@ from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.splits import load_split
 from crosslens.core import Image, InputError
 from crosslens.core.disk import write_atomically, write_json, write_whole
-from crosslens.core.options import PathLike, ProtocolOptions, given, user_path
+from crosslens.core.options import PathLike, ProtocolOptions, user_path
 from crosslens.media.store import FrameStore
 from crosslens.runs import RECORD_FILE, record_text
 
@@ -45,17 +45,24 @@ def adapt_export(
     data: PathLike,
     out: PathLike,
     test_share: float | None = None,
-    seed: int = 0,
-    **options: Unpack[ProtocolOptions],
+    **options: Any,
 ) -> Exported:
-    """Write what `adapt sft` would train on as the data set `crosslens` in the folder `out`."""
-    options = given(options, ProtocolOptions)
+    """Write what `adapt sft` would train on in LLaMA-Factory's ShareGPT format.
+
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The benchmark's folder, or a file of your own questions.
+        out: The folder that gets the data set `crosslens` and its frames.
+        test_share: The share to hold out by footage. By default the named splits, or else 0.3.
+        **options: Any field of `ProtocolOptions`, such as `frames` or `seed`.
+    """
+    chosen = ProtocolOptions.parse(options)
     folder = user_path(out)
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Choose another --out.")
-    if options.get("think"):
+    if chosen.think:
         raise InputError("The keys hold no reasoning to imitate. Leave out --think.")
-    split = load_split(benchmark, data, options, test_share, seed)
+    split = load_split(benchmark, data, chosen, test_share)
     job, written = split.train.job(), set[str]()
 
     def saved(image: Image) -> str:

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 from crosslens.core import InputError, Question, digest
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.links import link_questions
 from crosslens.core.options import PathLike, ProtocolOptions
 from crosslens.core.progress import notify
-from crosslens.engine import load_job, protocol_for
+from crosslens.engine import load_job
 from crosslens.runs import Job, Marker
 
 TEST_SHARE = 0.3
@@ -38,7 +38,7 @@ class Part:
         protocol = replace(self.whole.protocol, **changes)
         if len(self.questions) < len(self.whole.questions):
             protocol = replace(protocol, limit=protocol.limit or len(self.questions))
-        return self.whole.ablating(protocol, self.questions)
+        return self.whole.select(protocol, self.questions)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,14 +62,14 @@ class Split:
 
 
 def load_split(
-    benchmark: str, data: PathLike, options: ProtocolOptions, test_share: float | None, seed: int
+    benchmark: str, data: PathLike, options: ProtocolOptions, test_share: float | None
 ) -> Split:
     """The split that the data names, or with `test_share` or no names one drawn by footage."""
     if test_share is not None and not 0 < test_share < 1:
         raise InputError(f"--test-share must be between 0 and 1, not {test_share:g}.")
     job = _plain_job(benchmark, data, options)
-    marker, card = Marker(job.name), job.benchmark.card
-    names_its_set = card.training.keys() & map(str.lower, options.get("settings", {}))
+    marker, card, seed = Marker(job.name), job.benchmark.card, options.seed
+    names_its_set = card.training.keys() & map(str.lower, options.settings)
     asks_for_tests = test_share is not None and names_its_set
     if not asks_for_tests and (training := _training_job(job, options)):
         if test_share is None and (tests := _usable(job.questions)):
@@ -119,10 +119,10 @@ def linked_sets(questions: Sequence[Question], marker: Marker) -> list[Linked]:
 
 def _plain_job(benchmark: str, data: PathLike, options: ProtocolOptions) -> Job:
     """With every question as it was loaded, so that no limit or ablation changes the split."""
-    plain = {name: value for name, value in options.items() if name not in _AFTER_SPLITTING}
-    job = load_job(benchmark, data, cast("ProtocolOptions", plain))
-    wanted = protocol_for(job.benchmark, options)
-    later = {name: getattr(wanted, name) for name in _AFTER_SPLITTING}
+    plain = {name: getattr(ProtocolOptions(), name) for name in _AFTER_SPLITTING}
+    job = load_job(benchmark, data, replace(options, **plain))
+    later = {name: getattr(options, name) for name in _AFTER_SPLITTING}
+    later["seed"] = options.seed if options.limit else None
     return replace(job, protocol=replace(job.protocol, **later))
 
 
@@ -136,7 +136,7 @@ def _training_job(job: Job, options: ProtocolOptions) -> Job | None:
         job.benchmark.settled(job.data, replace(job.protocol, settings=wanted))
     except InputError:  # the data does not hold it
         return None
-    return _plain_job(job.name, job.data, {**options, "settings": wanted})
+    return _plain_job(job.name, job.data, replace(options, settings=wanted))
 
 
 def _usable(questions: Sequence[Question]) -> list[Question]:

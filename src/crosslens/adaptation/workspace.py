@@ -12,13 +12,13 @@ import orjson
 
 from crosslens.adaptation.splits import Split
 from crosslens.benchmarks import pooled_by
-from crosslens.core import InputError, Model, Usage, digest
+from crosslens.core import InputError, Protocol, Reply, Usage, digest
 from crosslens.core.disk import hold_lock, write_json, write_whole
 from crosslens.core.files import read_json
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike, RunOptions
 from crosslens.engine import run_job
-from crosslens.models import Budget
+from crosslens.models import Gateway, Provider, merge_calls, open_calls
 from crosslens.runs import (
     Attempt,
     Difference,
@@ -66,7 +66,7 @@ class Workspace:
         self.path = Path(out).expanduser().absolute()
         self.checkpoints = self.path / "checkpoints"
         self.tries = self.path / "tries"
-        self.notes = Journal(self.tries / "notes", Attempt)
+        self.calls = open_calls(self.tries)
         self._steps = self.path / ".steps"
         self._plan = self.path / "adaptation.json"
 
@@ -78,22 +78,23 @@ class Workspace:
             yield
 
     def evaluate(
-        self,
-        name: str,
-        job: Job,
-        model: str,
-        options: RunOptions,
-        budget: Budget,
-        opened: Model | None = None,
+        self, name: str, job: Job, model: Provider, options: RunOptions, gateway: Gateway
     ) -> tuple[Run, Summary]:
         """Run `job` in the folder `name`, or go on with it."""
-        summary = run_job(job, model, self.path / name, options, opened=opened, budget=budget)
-        return read_run(self.path / name, job), summary
+        summary = run_job(job, model, self.path / name, options, gateway=gateway)
+        return read_run(self.path / name), summary
 
-    def spent(self) -> list[Usage]:
-        runs = (RunFolder(file.parent) for file in self.path.glob("**/manifest.json"))
-        notes = [attempt.reply.usage for attempt in self.notes if attempt.reply]
-        return notes + [usage for run in runs for usage in run.usage()]
+    def spent(self) -> Iterator[Usage]:
+        yield from (call.usage for call in merge_calls(self.calls))
+        yield from (reply.usage for reply in self.read_format_1_notes().values())
+        for file in self.path.glob("**/manifest.json"):
+            yield from RunFolder(file.parent).usage()
+
+    def read_format_1_notes(self) -> dict[str, Reply]:
+        """Return the proposer's replies as version 0.1.0 stored them."""
+        return {
+            note.id: note.reply for note in Journal(self.tries / "notes", Attempt) if note.reply
+        }
 
     def holds_model_at(self, steps: int) -> bool:
         return self._steps.exists() and self._steps.read_text() == str(steps)
@@ -143,6 +144,10 @@ class Workspace:
                 raise InputError(f"{self.path} is not empty. Choose another --out.")
         elif self._holds_work():
             was, now = _flat(read_json(self._plan)), _flat(orjson.loads(orjson.dumps(plan)))
+            if (
+                was["limit"] and was["sample seed"] is None
+            ):  # its runs go on with their own questions
+                del was["sample seed"], was["data"], now["sample seed"], now["data"]
             if changed := [name for name in was | now if was.get(name) != now.get(name)]:
                 raise InputError(
                     f"{self.path} holds another adaptation, which differs in: "
@@ -169,5 +174,7 @@ def by_domain(before: Run, after: Run) -> list[Difference]:
 
 def _flat(plan: Any) -> dict[str, Any]:
     plan = dict(plan) if isinstance(plan, dict) else {}
-    protocol = plan.pop("protocol", {})
+    # A field that an earlier release lacked had its default.
+    protocol = orjson.loads(orjson.dumps(Protocol())) | plan.pop("protocol", {})
+    protocol["sample seed"] = protocol.pop("seed")
     return {**plan, **protocol}

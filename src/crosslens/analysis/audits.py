@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from statistics import fmean
 from string import ascii_uppercase as LETTERS
-from typing import Unpack, cast
+from typing import Any
 
 from crosslens.analysis.chance import chance
 from crosslens.core import Footage, Question, QuestionError
-from crosslens.core.options import PathLike, ProtocolOptions, Selection, given
+from crosslens.core.options import PathLike, ProtocolOptions, Selection
 from crosslens.core.values import plain_words
 from crosslens.engine import load_job
 from crosslens.runs import Job
@@ -71,9 +71,9 @@ class Audit:
     """Questions with no key, which the shortcuts leave out."""
 
 
-def audit(benchmark: str, *, data: PathLike, **options: Unpack[Selection]) -> Audit:
+def audit(benchmark: str, *, data: PathLike, **options: Any) -> Audit:
     """Find the shortcuts and flaws in a benchmark's questions. No model or video is needed."""
-    job = load_job(benchmark, data, cast("ProtocolOptions", given(options, Selection)))
+    job = load_job(benchmark, data, ProtocolOptions(**vars(Selection.parse(options))))
     questions = [question for question in job.questions if not question.fault]
     twins = [Twins(q.id, _twin_letters(q)) for q in questions if q.has_twin_options]
     duplicates = _duplicates(job, questions)

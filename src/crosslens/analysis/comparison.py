@@ -46,7 +46,7 @@ class Comparison:
     after: str
     paired: bool
     protocol: Mapping[str, tuple[Any, Any]]
-    """Each setting that differs, model and benchmark included: before, then after."""
+    """Each setting that differs, with the benchmark, model and weights: before, then after."""
     differences: Sequence[Difference]
     gained: Sequence[Flip] = ()
     lost: Sequence[Flip] = ()
@@ -59,7 +59,12 @@ class Comparison:
 
 
 def compare(*runs: PathLike | Sequence[PathLike], by: str | None = None) -> list[Comparison]:
-    """Compare each further run with the first. `by` adds a row for each value of a tag."""
+    """Compare each further run with the first.
+
+    Args:
+        *runs: Runs' folders, or folders of runs.
+        by: A tag, each of whose values gets a row of its own.
+    """
     paths = [path for given in runs for path in runs_in(given)]
     if len(paths) < 2:
         raise InputError("Give two or more runs. The first is the baseline.")
@@ -89,11 +94,16 @@ def _compared(before: Run, after: Run, by: str | None) -> Comparison:
     )
     named = {"benchmark": (before.job.name, after.job.name), "model": (before.model, after.model)}
     protocol = {name: values for name, values in named.items() if values[0] != values[1]}
+    told = {
+        name: (before.weights.get(name), after.weights.get(name))
+        for name in {**before.weights, **after.weights}
+    }
+    weights = {name: values for name, values in told.items() if values[0] != values[1]}
     outline = Comparison(
         before=str(before.folder.path),
         after=str(after.folder.path),
         paired=is_paired,
-        protocol=protocol | before.protocol.differences(after.protocol),
+        protocol=protocol | weights | before.protocol.differences(after.protocol),
         differences=(),
         shared=len(same),
         only_before=len(old) - len(same),

@@ -1,11 +1,9 @@
 """`diagnose`: what the video, the extra cameras and the option order are worth to a model."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Unpack, cast
+from typing import Any
 
 from crosslens.analysis.findings import Finding, findings_of
 from crosslens.analysis.studies import STUDIES, Lab, NotApplicable, Trial, skill
@@ -17,15 +15,12 @@ from crosslens.core.options import (
     Names,
     PathLike,
     RunOptions,
-    as_names,
-    comma_separated,
     flag_of,
-    given,
+    split_names,
 )
 from crosslens.core.progress import notify
-from crosslens.core.sample import draw_sample
-from crosslens.engine import RememberingModel, budget_of, connect_model, load_job, run_job
-from crosslens.models import Budget, plain_spec
+from crosslens.engine import identify_weights, load_job, recall_replies, run_job
+from crosslens.models import Gateway, ModelLike, Provider, find_model, read_format_1
 from crosslens.models.embeddings import expand_judges
 from crosslens.runs import FORMAT, Job, RunFolder, read_run
 from crosslens.scoring.credit import FREE_TEXT
@@ -57,33 +52,40 @@ def diagnose(
     benchmark: str,
     *,
     data: PathLike,
-    model: str,
+    model: ModelLike,
     out: PathLike,
     studies: Names = DEFAULT_STUDIES,
-    seed: int = 0,
     reuse: PathLike | None = None,
-    **options: Unpack[RunOptions],
+    **options: Any,
 ) -> Diagnosis:
-    """Run ablations on a stratified sample of `limit` questions, each as a run inside `out`.
+    """Run ablations on a sample of the questions, each as a run inside `out`.
 
     No request is sent twice, so the same call resumes, and more studies can be added later.
-    `reuse` is an earlier run or diagnosis, whose replies are taken where the request recurs.
+
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The benchmark's folder, or a file of your own questions.
+        model: A spec or a Python object, as for `run`.
+        out: The folder that gets the runs and `diagnosis.json`.
+        studies: The names of the studies, such as video, cameras, order, think or frames.
+        reuse: An earlier run or diagnosis, whose replies are taken where a request recurs.
+        **options: Any field of `RunOptions`. `limit` is 200 by default.
     """
-    options = given(options, RunOptions)
-    chosen, model = _chosen(studies, options), plain_spec(model)
-    job = _sampled(benchmark, data, options, seed)
-    with_cues = job.with_cues(options)
-    home = Path(out).expanduser()
+    given, home = RunOptions.parse(options), Path(out).expanduser()
+    chosen, provider = _choose_studies(studies, given), find_model(model, given)
+    job = _load_sample(benchmark, data, given, RunFolder(home / "plain"))
+    with_cues = job.with_cues(given)
     _refuse_other_results(home, job)
-    budget = budget_of(options, [usage for run in _runs(home) for usage in run.usage()])
-    connect = partial(connect_model, model, options, budget)
+    gateway = Gateway(given, (usage for run in _runs(home) for usage in run.usage()), shares=True)
+    identify_weights(provider, RunFolder(home / "plain"))
+    gateway.recall([*read_format_1(home), *(call for run in _runs(home) for call in run.calls)])
+    if reuse is not None:
+        recall_replies(gateway, reuse, job, provider)
     trials: list[tuple[str, Trial]] = []
     skipped: dict[str, str] = {}
-    with closing(RememberingModel(model, connect, home)) as opened:
-        if reuse is not None:
-            opened.learn_from(reuse, job)
-        runner = _Runner(home, model, opened, budget, options)
-        lab = Lab(job, runner.ask("plain", job), runner.ask, options.get("scorer"), with_cues)
+    with gateway.open(provider):
+        runner = _Runner(home, provider, gateway, given)
+        lab = Lab(job, runner.ask("plain", job), runner.ask, given.scorer, with_cues)
         for name, study in {"chance": skill, **{name: STUDIES[name] for name in chosen}}.items():
             try:
                 trials += [(name, trial) for trial in study(lab)]
@@ -95,14 +97,14 @@ def diagnose(
             skipped[name] = "all of its questions failed or are unjudged"
     diagnosis = Diagnosis(
         benchmark=job.name,
-        model=model,
+        model=provider.spec,
         complete=runner.complete,
         protocol=job.protocol,
-        seed=seed,
+        seed=given.seed,
         sample=len(job.questions),
         findings=findings,
         skipped=skipped,
-        requests=opened.asked,
+        requests=gateway.sent,
     )
     write_json(home / "diagnosis.json", diagnosis)
     return diagnosis
@@ -111,20 +113,17 @@ def diagnose(
 @dataclass(slots=True)
 class _Runner:
     home: Path
-    model: str
-    opened: RememberingModel
-    budget: Budget
+    model: Provider
+    gateway: Gateway
     options: RunOptions
     complete: bool = True
 
     def ask(self, name: str, job: Job) -> Sequence[Result]:
         notify(f"Run {name}: {len(job.questions):,} questions.")
         path = self.home / name
-        judges = expand_judges(as_names(self.options.get("judge")))
-        RunFolder(path).take_verdicts(_runs(self.home), job, judges)
-        summary = run_job(
-            job, self.model, path, self.options, opened=self.opened, budget=self.budget
-        )
+        judges = expand_judges(self.options.judge)
+        RunFolder(path).copy_rulings(_runs(self.home), job, judges)
+        summary = run_job(job, self.model, path, self.options, gateway=self.gateway)
         self.complete &= summary.complete
         if not summary.complete:
             notify(f"Run {name} is incomplete. {next(iter(summary.problems), '')}")
@@ -144,31 +143,29 @@ def _runs(home: Path) -> list[RunFolder]:
     return [RunFolder(manifest.parent) for manifest in sorted(home.glob("*/manifest.json"))]
 
 
-def _chosen(studies: Names, options: RunOptions) -> list[str]:
+def _choose_studies(studies: Names, options: RunOptions) -> list[str]:
     for option, study in _STUDY_OF.items():
-        if options.get(option):
+        if getattr(options, option):
             flag = flag_of(option)
             raise InputError(f"diagnose varies {flag} itself. Ask for it with --studies {study}.")
-    names = [name.casefold() for name in comma_separated(studies)] + ["cues"] * ("cues" in options)
+    names = [name.casefold() for name in split_names(studies)] + ["cues"] * bool(options.cues)
     for name in names:
         if name not in STUDIES:
             raise unknown("study", name, STUDIES)
-    if "cues" in names and "cues" not in options:
+    if "cues" in names and not options.cues:
         raise InputError("The cues study needs point clouds. Pass --cues PATH.")
-    if "scorer" in options and "aks" not in (*names, options.get("sampler")):
+    if options.scorer and "aks" not in (*names, options.sampler):
         raise InputError("--scorer is for --studies aks. Add that, or leave it out.")
     return [name for name in STUDIES if name in names]
 
 
-def _sampled(benchmark: str, data: PathLike, options: RunOptions, seed: int) -> Job:
-    """The plain job: a sample of the questions that can be asked and then scored."""
-    if (size := options.get("limit", DEFAULT_SAMPLE)) < 1:
-        raise InputError(f"--limit must be at least 1, not {size}.")
-    aside = ["limit", "cues", *["scorer"] * (options.get("sampler") != "aks")]
-    plain = cast("RunOptions", {name: v for name, v in options.items() if name not in aside})
-    job = load_job(benchmark, data, plain)
+def _load_sample(benchmark: str, data: PathLike, options: RunOptions, plain: RunFolder) -> Job:
+    """Return the plain job: of the sample that `run` draws, what can be asked and then scored."""
+    scorer = options.scorer if options.sampler == "aks" else None
+    drawing = replace(options, limit=options.limit or DEFAULT_SAMPLE, cues=None, scorer=scorer)
+    job = plain.continue_sample(load_job(benchmark, data, drawing))
     keyed = [q for q in job.questions if q.answer is not None and not q.fault]
-    usable = [q for q in keyed if q.kind not in FREE_TEXT or options.get("judge")]
+    usable = [q for q in keyed if q.kind not in FREE_TEXT or options.judge]
     if not usable:
         hint = job.benchmark.card.judge_hint or "--judge SPEC"
         raise InputError(
@@ -176,6 +173,5 @@ def _sampled(benchmark: str, data: PathLike, options: RunOptions, seed: int) -> 
         )
     if len(usable) < len(keyed):
         notify(f"{len(keyed) - len(usable):,} free-text questions are left out, with no --judge.")
-    sample = draw_sample(usable, size, seed)
-    limit = len(sample) if len(sample) < len(job.questions) else None
-    return job.ablating(replace(job.protocol, limit=limit), sample)
+    limit = len(usable) if len(usable) < len(job.pool or job.questions) else None
+    return job.select(replace(job.protocol, limit=limit), usable)

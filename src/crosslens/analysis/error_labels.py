@@ -1,11 +1,12 @@
 """`errors`: a judge sorts a run's wrong answers into kinds. The labels change no score."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Unpack
+from itertools import chain
+from typing import Any
 
 import orjson
 
@@ -15,14 +16,16 @@ from crosslens.core import Generation, InputError, Prompt, Request, Verdict, Wor
 from crosslens.core.errors import join_names
 from crosslens.core.files import column_name, read_templates
 from crosslens.core.journal import Journal
-from crosslens.core.options import JudgeOptions, PathLike, as_names, given
-from crosslens.engine import ModelJudge, budget_of, refuse_changed_media, refuse_missing_media
+from crosslens.core.options import JudgeOptions, PathLike
+from crosslens.engine import ModelJudge, refuse_changed_media, refuse_missing_media
 from crosslens.media.store import FrameStore
-from crosslens.runs import Docket, Ruling, Run, describe_key, is_right, read_run
+from crosslens.models import Gateway, merge_calls, open_calls
+from crosslens.runs import DueCase, Ruling, Run, describe_key, is_right, read_run
 from crosslens.scoring.judges import Inquiry, fenced
 from crosslens.scoring.readers import json_in
 
 _FORMAT = 1
+_FOLDER = "error-labels"
 _GENERATION = Generation(max_tokens=4096, temperature=0.0)
 
 
@@ -56,29 +59,39 @@ def errors(
     *,
     kinds: PathLike | None = None,
     with_frames: bool = False,
-    **options: Unpack[JudgeOptions],
+    **options: Any,
 ) -> ErrorAnalysis:
     """Have one judge label each wrong answer, or go on where an earlier call stopped.
 
-    `kinds` is `mmsi`, `crossvid` or a file. The judge is sent frames only `with_frames`.
+    Args:
+        run: The run's folder.
+        kinds: The kinds of error to choose from: "mmsi", "crossvid" or a file.
+        with_frames: Send the judge the frames that the model saw.
+        **options: Any field of `JudgeOptions`. `judge` has to name one language model.
     """
-    options = given(options, JudgeOptions)
-    if len(names := as_names(options.get("judge"))) != 1:
+    chosen = JudgeOptions.parse(options)
+    if len(chosen.judge) != 1:
         raise InputError("Name one language model to label the errors: --judge openai/NAME.")
     scored = read_run(run)
     offered = read_kinds(kinds or ("crossvid" if scored.job.name == "crossvid" else "mmsi"))
     about = {"format": _FORMAT, "kinds": offered, "with_frames": with_frames}
-    with closing(_journal(scored)) as journal:
-        stored = list(journal)
-        budget = budget_of(options, [*scored.folder.usage(), *(r.usage for r in stored)])
-        judge = ModelJudge(names[0], options, budget, as_names(options.get("judge_base_url")))
+    journal, calls = _journal(scored), open_calls(scored.folder.path / _FOLDER)
+    stored = list(journal)
+    spent = chain(
+        scored.folder.usage(),
+        (r.usage for r in stored),
+        (call.usage for call in merge_calls(calls)),
+    )
+    gateway = Gateway(chosen, spent)
+    with closing(journal), gateway.recording(calls):
+        judge = ModelJudge(chosen.judge[0], chosen.judge_server, gateway)
         unlabelled = _analysis(scored, judge.name, about, stored).unlabelled
         if due := [result for result in scored.results if result.question.id in unlabelled]:
             prompts = _prompts(scored, due) if with_frames else {}
             wording = Wording(read_templates(TEMPLATES))
             with FrameStore() as store:
-                build = partial(_docket, offered, wording, prompts, store)
-                judge.rule(_Dockets(due, build), lambda r: journal.append(replace(r, about=about)))
+                build = partial(_state_case, offered, wording, prompts, store)
+                judge.rule_on_each(due, build, lambda r: journal.append(replace(r, about=about)))
         return _analysis(scored, judge.name, about, journal)
 
 
@@ -90,21 +103,8 @@ def read_error_labels(run: Run) -> list[ErrorAnalysis]:
     return [analysis for analysis in analyses if analysis.labels]
 
 
-class _Dockets(Sequence[Docket]):
-    """Built as they are drawn, since all their frames would not fit in memory."""
-
-    def __init__(self, results: Sequence[Result], build: Callable[[Result], Docket]) -> None:
-        self._results, self._build = results, build
-
-    def __len__(self) -> int:
-        return len(self._results)
-
-    def __getitem__(self, position: Any) -> Any:
-        return self._build(self._results[position])
-
-
 def _journal(run: Run) -> Journal[Ruling]:
-    return Journal(run.folder.path / "error-labels", Ruling)
+    return Journal(run.folder.path / _FOLDER, Ruling)
 
 
 def _analysis(
@@ -165,13 +165,13 @@ def _prompts(run: Run, due: Sequence[Result]) -> dict[str, Prompt]:
     return prompts
 
 
-def _docket(
+def _state_case(
     kinds: Mapping[str, str],
     wording: Wording,
     prompts: Mapping[str, Prompt],
     store: FrameStore,
     result: Result,
-) -> Docket:
+) -> DueCase:
     question, reply = result.question, result.reply
     assert reply is not None
     shown = prompts.get(question.id)
@@ -189,7 +189,7 @@ def _docket(
     )
     sent = store.rendered(parts)
     inquiry = Inquiry(Request(sent, generation=_GENERATION), partial(_read_label, kinds))
-    return Docket(question.id, _case(result), inquiry)
+    return DueCase(question.id, _case(result), inquiry)
 
 
 def _read_label(kinds: Iterable[str], reply: str) -> Verdict:

@@ -49,7 +49,8 @@ class Lab:
 
     def varied(self, folder: str, **changes: Any) -> Sequence[Result]:
         protocol = replace(self.job.protocol, **changes)
-        return self.ask(folder, self.job.ablating(protocol, self.job.questions))
+        job = replace(self.job, sampler=None) if "sampler" in changes else self.job
+        return self.ask(folder, job.select(protocol, job.questions))
 
 
 class NotApplicable(Exception):

@@ -1,5 +1,6 @@
 """Arguments and printing only. A command's work is imported when it runs."""
 
+import atexit
 import gc
 import sys
 from importlib import import_module
@@ -11,10 +12,12 @@ from crosslens.cli.aliases import authors_flags
 from crosslens.core import CrosslensError, InputError
 
 _COMMANDS = {
-    "Evaluate": ("demo", "list", "fetch", "check", "run", "suite", "import", "score", "export"),
+    "Evaluate": (
+        "demo", "ask", "list", "fetch", "check", "run", "suite", "import", "score", "export",
+    ),
     "Explain and publish": ("compare", "diagnose", "audit", "errors", "report", "leaderboard"),
     "Build and adapt": ("generate", "verify", "review", "adapt"),
-}
+}  # fmt: skip
 _MODULES = {"list": "catalogue", "import": "imports"}
 
 
@@ -28,6 +31,8 @@ def main() -> None:
 
         print(f"crosslens: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | OSError) else 1)
+    finally:
+        atexit.register(gc.freeze)  # a last collection would only delay the exit
 
 
 def _application(arguments: list[str]) -> typer.Typer:

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -37,11 +37,10 @@ TestShare = Annotated[
         "or else 0.3.",
     ),
 ]
-Seed = Annotated[int, typer.Option(help="Decides the split and all sampling.")]
 
 
 @command.command()
-@with_options
+@with_options(RunOptions)
 def prompt(
     benchmark: BenchmarkName,
     data: Data,
@@ -49,7 +48,6 @@ def prompt(
     out: Out,
     steps: Annotated[int, typer.Option(help="How many notes the proposer writes in turn.")] = 2,
     test_share: TestShare = None,
-    seed: Seed = 0,
     by: Annotated[
         str | None, typer.Option(help="all, domain or task. Default: domain, if there are any.")
     ] = None,
@@ -65,7 +63,7 @@ def prompt(
         list[str] | None, typer.Option(help="The proposer's server, if it is not the model's.")
     ] = None,
     as_json: AsJson = False,
-    **options: Unpack[RunOptions],
+    **options: Any,
 ) -> None:
     """Learn a context to put before each question. It works with any model.
 
@@ -78,7 +76,6 @@ def prompt(
         out=out,
         steps=steps,
         test_share=test_share,
-        seed=seed,
         by=by,
         context=context,
         shots=shots,
@@ -90,39 +87,37 @@ def prompt(
 
 
 @command.command()
-@with_options
+@with_options(TrainingOptions)
 def sft(
     benchmark: BenchmarkName,
     data: Data,
     model: Weights,
     out: Out,
     test_share: TestShare = None,
-    seed: Seed = 0,
     as_json: AsJson = False,
-    **options: Unpack[TrainingOptions],
+    **options: Any,
 ) -> None:
     """Fine-tune on the right answers. The same command goes on after an interruption.
 
     Example: crosslens adapt sft egocross --data EgoCross --model hf/Qwen/Qwen3-VL-4B-Instruct --out adapter
     """  # noqa: E501
     result = crosslens.adapt_sft(
-        benchmark, data=data, model=model, out=out, test_share=test_share, seed=seed, **options
+        benchmark, data=data, model=model, out=out, test_share=test_share, **options
     )
     _conclude(result, as_json)
 
 
 @command.command()
-@with_options
+@with_options(TrainingOptions)
 def grpo(
     benchmark: BenchmarkName,
     data: Data,
     model: Weights,
     out: Out,
     test_share: TestShare = None,
-    seed: Seed = 0,
     generations: Annotated[int, typer.Option(help="Replies sampled for each question.")] = 8,
     as_json: AsJson = False,
-    **options: Unpack[TrainingOptions],
+    **options: Any,
 ) -> None:
     """Reinforce the replies that the benchmark scores highest.
 
@@ -134,7 +129,6 @@ def grpo(
         model=model,
         out=out,
         test_share=test_share,
-        seed=seed,
         generations=generations,
         **options,
     )
@@ -142,23 +136,20 @@ def grpo(
 
 
 @command.command()
-@with_options
+@with_options(ProtocolOptions)
 def export(
     benchmark: BenchmarkName,
     data: Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the questions and their frames.")],
     test_share: TestShare = None,
-    seed: Seed = 0,
     as_json: AsJson = False,
-    **options: Unpack[ProtocolOptions],
+    **options: Any,
 ) -> None:
     """Write the training questions in LLaMA-Factory's ShareGPT format.
 
     Example: crosslens adapt export custom --data questions.jsonl --out sharegpt
     """
-    done = crosslens.adapt_export(
-        benchmark, data=data, out=out, test_share=test_share, seed=seed, **options
-    )
+    done = crosslens.adapt_export(benchmark, data=data, out=out, test_share=test_share, **options)
     if as_json:
         print_json(done)
     else:

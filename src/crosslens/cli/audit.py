@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any
 
 import crosslens
 from crosslens.cli.common import (
@@ -18,10 +18,8 @@ if TYPE_CHECKING:
     from crosslens.analysis.audits import Audit, Shortcut, TaskAudit
 
 
-@with_options
-def command(
-    benchmark: BenchmarkName, data: Data, as_json: AsJson = False, **options: Unpack[Selection]
-) -> None:
+@with_options(Selection)
+def command(benchmark: BenchmarkName, data: Data, as_json: AsJson = False, **options: Any) -> None:
     """Find what a benchmark gives away without the video. No model is needed.
 
     Example: crosslens audit custom --data questions.jsonl

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from crosslens.workflows.checks import Check
 
 
-@with_options
+@with_options(RunOptions)
 def command(
     benchmark: BenchmarkName,
     data: Data,
@@ -37,7 +37,7 @@ def command(
     ray: Annotated[str | None, typer.Option(hidden=True)] = None,
     reuse: Annotated[Path | None, typer.Option(hidden=True)] = None,
     as_json: AsJson = False,
-    **options: Unpack[RunOptions],
+    **options: Any,
 ) -> None:
     """Find what would go wrong in a run, and what it would cost. Sends nothing.
 

@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -14,11 +15,7 @@ import typer
 
 from crosslens.core import InputError
 from crosslens.core.options import (
-    AuthorOptions,
-    JudgeOptions,
-    Names,
-    PathLike,
-    ProtocolOptions,
+    Options,
     ServerOptions,
     flag_of,
 )
@@ -33,57 +30,58 @@ Data = Annotated[Path, typer.Option(help="The benchmark's folder, or a file of y
 ModelSpec = Annotated[
     str,
     typer.Option(
-        metavar="SPEC", help="openai/NAME, azure/NAME, anthropic/NAME, google/NAME or hf/ID."
+        metavar="SPEC",
+        help="openai/NAME, azure/NAME, anthropic/NAME, google/NAME, hf/ID or py/FILE.py:NAME.",
     ),
 ]
 RunOut = Annotated[Path, typer.Option(metavar="RUN", help="The run's folder.")]
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 RunPaths = Annotated[list[Path], typer.Argument(metavar="RUN...", help="Runs' folders.")]
+Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-_PANELS = ProtocolOptions, ServerOptions, JudgeOptions
+def with_options(shape: type[Options], but: Sequence[str] = ()) -> Callable[[Command], Command]:
+    """Give a command a flag for each field of `shape`. Those given arrive in its `**options`."""
+    wanted = [item for item in fields(shape) if item.name not in but]
+    mappings = {item.name for item in wanted if get_origin(item.type) is Mapping}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_given(**values: Any) -> None:
+            for name in (item.name for item in wanted):
+                if (value := values.pop(name)) not in (None, []) and value is not False:
+                    values[name] = _pairs(name, value) if name in mappings else value
+            command(**values)
+
+        *own, _ = inspect.signature(command).parameters.values()
+        parameters = [*own, *(_flag(item, shape) for item in wanted)]
+        with_given.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_given.__annotations__ = {item.name: item.annotation for item in parameters}
+        return with_given
+
+    return decorate
 
 
-def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each key of its `**options: Unpack[...]`."""
-    *own, rest = inspect.signature(command).parameters.values()
-    shape = get_args(rest.annotation)[0]
-    wanted = shape.__annotations__
-    panels = {
-        name: str(group.__doc__)
-        for group in (shape, *([] if shape is AuthorOptions else _PANELS))
-        for name in group.__annotations__
-    }
-    flags = [_flag(name, wanted[name], panels[name], "base_url" in wanted) for name in wanted]
-
-    @functools.wraps(command)
-    def with_given(**values: Any) -> None:
-        options = {name: values.pop(name) for name in wanted}
-        given = {name: value for name, value in options.items() if value not in (None, [])}
-        for name in given:
-            if get_origin(get_args(wanted[name])[0]) is Mapping:
-                given[name] = _pairs(name, given[name])
-        command(**values, **{name: value for name, value in given.items() if value is not False})
-
-    parameters = [*own, *flags]
-    with_given.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_given.__annotations__ = {item.name: item.annotation for item in parameters}
-    return with_given
-
-
-def _flag(name: str, annotation: Any, panel: str, serves_model: bool) -> inspect.Parameter:
-    kind, text = get_args(annotation)
-    metavar = None
-    if kind == Names or get_origin(kind) is Mapping:
-        kind, metavar = list[str], "<str>" if kind == Names else "NAME=VALUE"
-    elif kind == PathLike:
+def _flag(item: Field[Any], shape: type[Options]) -> inspect.Parameter:
+    name, metavar = item.name, None
+    kind: Any = (get_args(item.type) or [item.type])[0]
+    if get_origin(item.type) in (tuple, Mapping):
+        kind, metavar = list[str], "<str>" if get_origin(item.type) is tuple else "NAME=VALUE"
+    elif Path in get_args(item.type):
         kind = Path
+    elif name == "limit":
+        kind, metavar = str, "N|P%"
     flags = [flag_of(name)]
-    if name == "judge_base_url" and not serves_model:
+    if name == "judge_base_url" and not issubclass(shape, ServerOptions):
         flags = [*flags, "--base-url"]
+    panel = next(group.__doc__ for group in shape.__mro__ if name in group.__annotations__)
     option = typer.Option(
-        *flags, metavar=metavar, help=text, rich_help_panel=panel, show_default=False
+        *flags,
+        metavar=metavar,
+        help=item.metadata["help"],
+        rich_help_panel=panel,
+        show_default=False,
     )
     default = False if kind is bool else None
     typed: Any = Annotated[kind if kind is bool else kind | None, option]

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -27,19 +27,18 @@ _WITHOUT = {
 }
 
 
-@with_options
+@with_options(RunOptions)
 def command(
     benchmark: BenchmarkName,
     data: Data,
     model: ModelSpec,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a run for each ablation.")],
     studies: Annotated[str, typer.Option(help=_STUDIES)] = "video,cameras,order",
-    seed: Annotated[int, typer.Option(help="Decides the sample.")] = 0,
     reuse: Annotated[
         Path | None, typer.Option(metavar="RUN", help="A run or diagnosis to take replies from.")
     ] = None,
     as_json: AsJson = False,
-    **options: Unpack[RunOptions],
+    **options: Any,
 ) -> None:
     """Measure what the video, the extra cameras and the option order are worth.
 
@@ -53,7 +52,6 @@ def command(
         model=model,
         out=out,
         studies=studies,
-        seed=seed,
         reuse=reuse,
         **options,
     )

@@ -1,5 +1,5 @@
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from crosslens.analysis.error_labels import ErrorAnalysis
 
 
-@with_options
+@with_options(JudgeOptions)
 def command(
     run: RunPath,
     kinds: Annotated[
@@ -21,7 +21,7 @@ def command(
         bool, typer.Option("--with-frames", help="Send the judge the frames that the model saw.")
     ] = False,
     as_json: AsJson = False,
-    **options: Unpack[JudgeOptions],
+    **options: Any,
 ) -> None:
     """Have a judge sort a run's wrong answers into kinds of error.
 

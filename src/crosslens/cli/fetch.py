@@ -1,24 +1,24 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import crosslens
 from crosslens.cli.common import AsJson, BenchmarkName, print_json, printable, with_options
 from crosslens.core.errors import join_names
-from crosslens.core.options import Subset
+from crosslens.core.options import Selection
 
 if TYPE_CHECKING:
     from crosslens.datasets import Fetched
 
 
-@with_options
+@with_options(Selection)
 def command(
     benchmark: BenchmarkName,
     data: Annotated[Path, typer.Option(metavar="DIR", help="The folder to download into.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only tell the size.")] = False,
     as_json: AsJson = False,
-    **options: Unpack[Subset],
+    **options: Any,
 ) -> None:
     """Download what the chosen tasks need. The same command goes on after an interruption.
 

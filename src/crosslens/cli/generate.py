@@ -1,6 +1,6 @@
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from crosslens.construction import Generated
 
 
-@with_options
+@with_options(AuthorOptions)
 def command(
     source: Annotated[
         str,
@@ -51,7 +51,7 @@ def command(
         bool, typer.Option("--overwrite", help="Discard edits and review decisions in DIR.")
     ] = False,
     as_json: AsJson = False,
-    **options: Unpack[AuthorOptions],
+    **options: Any,
 ) -> None:
     """Build a benchmark with provably right answers from annotated footage.
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +9,7 @@ from crosslens.cli.summaries import conclude
 from crosslens.core.options import ImportOptions
 
 
-@with_options
+@with_options(ImportOptions)
 def command(
     benchmark: BenchmarkName,
     data: Data,
@@ -19,7 +19,7 @@ def command(
     out: RunOut,
     model: Annotated[str | None, typer.Option(help="A name for the model that replied.")] = None,
     as_json: AsJson = False,
-    **options: Unpack[ImportOptions],
+    **options: Any,
 ) -> None:
     """Score replies that were made elsewhere, as a run.
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Any
 
 import typer
 
@@ -107,7 +107,7 @@ def build(
 
 
 @command.command()
-@with_options
+@with_options(JudgeOptions)
 def check(
     benchmark: BenchmarkName,
     data: Board,
@@ -123,7 +123,7 @@ def check(
         float | None, typer.Option(help="How far a score from 0 to 1 may then be off.")
     ] = None,
     as_json: AsJson = False,
-    **options: Unpack[JudgeOptions],
+    **options: Any,
 ) -> None:
     """Check the results and write nothing. Exits with 2 if they are invalid, and with 1 if the site is out of date or a score is not confirmed.
 

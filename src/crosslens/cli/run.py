@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +9,7 @@ from crosslens.cli.summaries import conclude
 from crosslens.core.options import RunOptions
 
 
-@with_options
+@with_options(RunOptions)
 def command(
     benchmark: BenchmarkName,
     data: Data,
@@ -25,7 +25,7 @@ def command(
         Path | None, typer.Option(metavar="RUN", help="Take its replies where a request recurs.")
     ] = None,
     as_json: AsJson = False,
-    **options: Unpack[RunOptions],
+    **options: Any,
 ) -> None:
     """Evaluate a model. The same command goes on after an interruption.
 

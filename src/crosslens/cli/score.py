@@ -1,18 +1,25 @@
-from typing import Unpack
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 import crosslens
 from crosslens.cli.common import AsJson, RunPaths, print_json, with_options
 from crosslens.cli.summaries import conclude, print_summary
-from crosslens.core.options import ScoreOptions
+from crosslens.core.options import JudgeOptions
 
 
-@with_options
+@with_options(JudgeOptions)
 def command(
     runs: RunPaths,
+    data: Annotated[
+        Path | None, typer.Option(help="Read the answers again from here, if they are new.")
+    ] = None,
+    drop_judge: Annotated[
+        list[str] | None, typer.Option(help="A judge whose verdicts are to count no longer.")
+    ] = None,
     as_json: AsJson = False,
-    **options: Unpack[ScoreOptions],
+    **options: Any,
 ) -> None:
     """Score stored replies again, or add a judge. The model is never asked.
 
@@ -20,6 +27,7 @@ def command(
     """
     from crosslens.runs import runs_in
 
+    options |= {"data": data, "drop_judge": drop_judge}
     if len(runs := runs_in(runs)) == 1:
         conclude(lambda: crosslens.score(runs[0], **options), as_json)
     summaries = crosslens.score(runs, **options)

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any
 
 from crosslens.construction.crossview_layout import clear_crossview, write_crossview
 from crosslens.construction.excerpts import Footage
@@ -29,7 +29,7 @@ from crosslens.core import InputError
 from crosslens.core.disk import write_json, write_whole
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import read_json
-from crosslens.core.options import AuthorOptions, Names, PathLike, as_names, given, user_path
+from crosslens.core.options import AuthorOptions, Names, PathLike, as_names, user_path
 
 if TYPE_CHECKING:
     from crosslens.construction.authoring.authors import Authors
@@ -98,7 +98,7 @@ def generate(
     videos: PathLike | None = None,
     crossview: bool = False,
     overwrite: bool = False,
-    **options: Unpack[AuthorOptions],
+    **options: Any,
 ) -> Generated:
     """Build a `custom` benchmark in `out` from annotated footage. A seed gives the same bytes.
 
@@ -133,7 +133,7 @@ def generate(
         render=render,
         videos=None if videos is None else user_path(videos),
     )
-    with _authors(source, folder, given(options, AuthorOptions)) as authors:
+    with _authors(source, folder, AuthorOptions.parse(options)) as authors:
         if authors and source == CAPTIONS:
             graph, rows = list[Scene](), _drafted(authors, order, wanted, test_share)
         else:
@@ -173,7 +173,7 @@ def generate(
         model_labelled=sum(row["tags"]["labels"] == "model-labelled" for row in rows),
         unverified=0 if graph else len(rows),
         model_work=work,
-        dollars=authors.budget.spent_dollars if authors else 0.0,
+        dollars=authors.gateway.budget.spent_dollars if authors else 0.0,
         failures=failures,
     )
 
@@ -181,7 +181,7 @@ def generate(
 def _authors(
     source: str, folder: Path, options: AuthorOptions
 ) -> "AbstractContextManager[Authors | None]":
-    if source != CAPTIONS and not any(options.values()):
+    if source != CAPTIONS and options == AuthorOptions():
         return nullcontext()
     from crosslens.construction.authoring.authors import Authors, refuse_idle_options
 
@@ -204,7 +204,7 @@ def _drawn(
         for family, (forms, most) in wanted.items()
         for row in family_rows(family, forms, footage, most, order.seed)
     ]
-    if authors and authors.options.get("reword"):
+    if authors and authors.options.reword:
         from crosslens.construction.authoring.paraphrases import reworded_rows
 
         rows = reworded_rows(authors, rows)

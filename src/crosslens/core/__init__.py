@@ -1,13 +1,12 @@
 """The few types that everything else shares.
 
-files -load-> Question -plan-> Prompt -render-> Request -model-> Reply -score-> Score
+files -load-> Question -plan-> Prompt -method-> Request(s) -gateway-> Reply -score-> Score
 """
 
 from crosslens.core.content import (
     Clip,
     Footage,
     Frame,
-    Generation,
     Grid,
     Part,
     Picture,
@@ -23,7 +22,7 @@ from crosslens.core.errors import (
     StopError,
     TransientError,
 )
-from crosslens.core.messages import Image, Reply, Request, Usage
+from crosslens.core.messages import Content, Generation, Image, Message, Reply, Request, Usage
 from crosslens.core.model import Connection, Embedder, Embedding, Model
 from crosslens.core.protocol import Protocol, digest
 from crosslens.core.question import Answer, Kind, Question, Span, Video, View
@@ -31,9 +30,9 @@ from crosslens.core.score import MAIN, Credit, Grade, Metric, Score, Status, Ver
 from crosslens.core.wording import Wording
 
 __all__ = [
-    "MAIN", "Answer", "Clip", "Connection", "Credit", "CrosslensError", "Embedder", "Embedding",
-    "Footage", "Frame", "Generation", "Grade", "Grid", "Image", "InputError", "Kind", "MediaError",
-    "Metric", "Model", "Part", "Picture", "Prompt", "Protocol", "Question", "QuestionError",
-    "Render", "Reply", "Request", "Score", "Span", "Status", "StopError", "Timeline",
-    "TransientError", "Usage", "Verdict", "Video", "View", "Wording", "digest",
+    "MAIN", "Answer", "Clip", "Connection", "Content", "Credit", "CrosslensError", "Embedder",
+    "Embedding", "Footage", "Frame", "Generation", "Grade", "Grid", "Image", "InputError", "Kind",
+    "MediaError", "Message", "Metric", "Model", "Part", "Picture", "Prompt", "Protocol", "Question",
+    "QuestionError", "Render", "Reply", "Request", "Score", "Span", "Status", "StopError",
+    "Timeline", "TransientError", "Usage", "Verdict", "Video", "View", "Wording", "digest",
 ]  # fmt: skip

@@ -1,10 +1,10 @@
-"""A question on its way to the model: frame references (`Prompt`), then bytes (`Request`)."""
+"""What a question shows, as references to frames. No pixel has been touched yet."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from crosslens.core.messages import Generation
 from crosslens.core.question import Video, View
 
 
@@ -105,19 +105,6 @@ class Footage:
         for clip in self.clips:
             parts += [(between if parts else "") + label.format(clip.view.name), *clip.frames]
         return parts
-
-
-@dataclass(frozen=True, slots=True)
-class Generation:
-    """Generation settings. None leaves one to the model."""
-
-    max_tokens: int | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    reasoning_effort: str | None = None
-    image_detail: str | None = None
-    extra: Mapping[str, Any] = field(default_factory=dict)
-    """Further fields of the request body, as the provider spells them."""
 
 
 @dataclass(frozen=True, slots=True)

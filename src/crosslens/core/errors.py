@@ -9,6 +9,9 @@ from typing import Any
 class CrosslensError(Exception):
     """An error whose message is written for the user: the cause, then the remedy."""
 
+    is_free = False
+    """Whether the request that it ended is known not to be billed."""
+
 
 class InputError(CrosslensError):
     """A file, option or environment that the user has to fix. The command exits with 2."""

@@ -1,10 +1,11 @@
 """Remembering results across threads, within a bound."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
 
 Value = TypeVar("Value")
 
@@ -25,8 +26,8 @@ class Memo(Generic[Value]):
     """Makes each value once, however many threads ask, and forgets the least recently used."""
 
     def __init__(self, capacity: int, weigh: Callable[[Value], int] = lambda value: 1) -> None:
-        self._room, self._weigh = capacity, weigh
-        self._values: OrderedDict[Hashable, Value] = OrderedDict()
+        # A value larger than the whole cache is still kept, alone.
+        self._values = LRUCache[Hashable, Value](capacity, lambda v: min(weigh(v), capacity))
         self._guard = threading.Lock()
         self._making = Locks()
 
@@ -34,12 +35,8 @@ class Memo(Generic[Value]):
         with self._making[key]:
             with self._guard:
                 if key in self._values:
-                    self._values.move_to_end(key)
                     return self._values[key]
             value = make()
             with self._guard:
                 self._values[key] = value
-                self._room -= self._weigh(value)
-                while self._room < 0 and len(self._values) > 1:
-                    self._room += self._weigh(self._values.popitem(last=False)[1])
             return value

@@ -1,57 +1,139 @@
 """What a model is sent, and what it replies."""
 
+import io
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import pybase64
+import xxhash
 
-from crosslens.core.content import Generation
+if TYPE_CHECKING:
+    from PIL import Image as Pillow
+
+Finish = Literal["stop", "length", "refused"]
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    """Generation settings. None leaves one to the model."""
+
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    reasoning_effort: str | None = None
+    image_detail: str | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of the request body, as the provider spells them."""
 
 
 @dataclass(frozen=True)
 class Image:
-    data: bytes
+    """An encoded picture. A frame also tells which camera it is from, and when."""
+
+    data: bytes = field(repr=False)
     media_type: str = "image/jpeg"
+    view: str = ""
+    """The camera's name. A grid has those of all its cells, joined by commas."""
+    seconds: float | None = None
+    """Its time on the clock that the views share."""
 
     @cached_property
     def base64(self) -> bytes:
-        """Kept, since one image is often in several requests."""
-        return pybase64.b64encode(self.data)
+        """The encoding is kept, since one image is often in several requests."""
+        origin: Image | None = vars(self).get("_origin")
+        return origin.base64 if origin else pybase64.b64encode(self.data)
+
+    @cached_property
+    def digest(self) -> str:
+        """A name for its bytes."""
+        origin: Image | None = vars(self).get("_origin")
+        return origin.digest if origin else xxhash.xxh3_128_hexdigest(self.data)
+
+    def label(self, view: str, seconds: float | None) -> "Image":
+        """Return the same bytes as a frame of that view. The two share their encoding."""
+        frame = object.__new__(Image)  # a frozen class is slow to fill, and this runs per frame
+        vars(frame).update(vars(self), view=view, seconds=seconds, _origin=self)
+        return frame
+
+    def open(self) -> "Pillow.Image":
+        """Return it as a Pillow image."""
+        from PIL import Image as Pillow
+
+        return Pillow.open(io.BytesIO(self.data))
+
+
+Content = str | Image
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
-    """Exactly what a model is sent."""
+class Message:
+    """One turn of a conversation."""
 
-    parts: tuple[str | Image, ...]
-    system: str | None = None
-    generation: Generation = Generation()
-    affinity: str = ""
+    role: Literal["user", "assistant"]
+    content: tuple[Content, ...]
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Request:
+    """Exactly what a model is sent: a conversation that ends with the user's turn."""
+
+    messages: tuple[Message, ...]
+    system: str | None
+    generation: Generation
+    affinity: str
     """Requests that share it go to the same replica, whose caches then hit."""
+
+    def __init__(
+        self,
+        parts: Sequence[Content] | None = None,
+        system: str | None = None,
+        generation: Generation = Generation(),
+        affinity: str = "",
+        *,
+        messages: Sequence[Message] = (),
+    ) -> None:
+        """Make a request of one turn from its `parts`, or of several from `messages`."""
+        turns = tuple(messages) if parts is None else (Message("user", tuple(parts)),)
+        for name, value in zip(self.__slots__, (turns, system, generation, affinity), strict=True):
+            object.__setattr__(self, name, value)
+
+    @property
+    def parts(self) -> tuple[Content, ...]:
+        """The conversation as one turn, for a model that takes no more. Nothing is left out."""
+        parts = self.messages[0].content
+        for message in self.messages[1:]:
+            parts += (f"\n\n{message.role.title()}: ", *message.content)
+        return parts
 
     @property
     def images(self) -> list[Image]:
         return [part for part in self.parts if isinstance(part, Image)]
 
+    @property
+    def text(self) -> str:
+        """All the text of `parts`, without the system line."""
+        return "".join(part for part in self.parts if isinstance(part, str))
 
-Finish = Literal["stop", "length", "refused"]
-
-
-_FINISHES = get_args(Finish)
+    def extend(self, *parts: Content) -> "Request":
+        """Return the request with more content at the end of its last turn."""
+        *earlier, last = self.messages
+        return replace(self, messages=(*earlier, Message(last.role, (*last.content, *parts))))
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Tokens as billed: input includes the cached ones, output includes reasoning."""
+    """Tokens as billed: input includes those read from or written to a cache, output reasoning."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     dollars: float | None = None
     """None where no price is known."""
+    cache_write_tokens: int = 0
 
     @classmethod
     def total(cls, usages: Iterable["Usage"]) -> "Usage":
@@ -62,19 +144,25 @@ class Usage:
             sum(item.output_tokens for item in items),
             sum(item.cached_tokens for item in items),
             math.fsum(priced) if priced else None,
+            sum(item.cache_write_tokens for item in items),
         )
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """What a model said, and how it ended."""
+
     text: str
     finish: Finish = "stop"
     reasoning: str = ""
-    """Thinking that the server returned apart from the text. It is stored, never scored."""
+    """Thinking that the server returned apart from the text."""
     usage: Usage = Usage()
 
     def __post_init__(self) -> None:
         # A reply that is not as annotated would be stored, and then could not be read back.
         is_text = isinstance(self.text, str) and isinstance(self.reasoning, str)
-        if not (is_text and self.finish in _FINISHES and isinstance(self.usage, Usage)):
-            raise ValueError(f"A Reply needs text, a Usage and a finish from {_FINISHES}.")
+        if not (is_text and self.finish in get_args(Finish) and isinstance(self.usage, Usage)):
+            raise ValueError(f"A Reply needs text, a Usage and a finish from {get_args(Finish)}.")
+        for name in ("text", "reasoning"):  # no file can hold half of a character
+            if not (said := getattr(self, name)).isascii():
+                object.__setattr__(self, name, re.sub("[\ud800-\udfff]", "\ufffd", said))

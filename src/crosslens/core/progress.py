@@ -1,5 +1,6 @@
-"""Progress and notices. They go to standard error, so standard output holds only results."""
+"""Progress, and notices through the logger `crosslens`. Standard output holds only results."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,8 +10,21 @@ from datetime import timedelta
 _LOG_EVERY_SECONDS = 30
 
 
+class _Notices(logging.Handler):
+    """Prints to whatever standard error is now, unless the program's own logging does."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if all(getattr(each, "stream", None) is not sys.stderr for each in logging.root.handlers):
+            print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+_log = logging.getLogger("crosslens")
+_log.addHandler(_Notices())
+_log.setLevel(_log.level or logging.INFO)
+
+
 def notify(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    _log.info("%s", message)
 
 
 @contextmanager

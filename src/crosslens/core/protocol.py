@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import orjson
 
-from crosslens.core.content import Generation
+from crosslens.core.messages import Generation
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -16,7 +16,10 @@ class Protocol:
 
     tasks: tuple[str, ...] = ()
     """Empty for all of them."""
-    limit: int | None = None
+    limit: int | str | None = None
+    """A count. A share such as "10%" becomes one as the questions are selected."""
+    seed: int | None = None
+    """What drew the sample. A limit with no seed means that it was chosen otherwise."""
     settings: Mapping[str, str] = field(default_factory=dict)
     """Choices that only one benchmark offers, such as EgoCross's closed or open form."""
 
@@ -25,8 +28,13 @@ class Protocol:
     max_side: int | None = None
     max_pixels: int | None = None
     sampler: str = "uniform"
+    """A built-in name, or a user's function by its name and a digest of its code."""
     scorer: str | None = None
     """The image-text model that the `aks` sampler ranks frames with."""
+
+    method: str | None = None
+    """Named like the sampler. With None, the benchmark's prompt is asked once."""
+    samples: int = 1
 
     blind: bool = False
     view: str | None = None
@@ -39,7 +47,9 @@ class Protocol:
     """A digest of the point clouds that were rendered as 3D cues."""
 
     generation: Generation = Generation()
-    """The settings that are not None replace the benchmark's own."""
+    """In a job, the settings that replace the benchmark's own. In a summary, those really sent."""
+    varied: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    """The generation settings that differed between requests, with each value that was sent."""
 
     data: str = ""
     """A digest of the selected questions and their keys, the same on every machine."""
@@ -64,6 +74,8 @@ class Protocol:
             "options rotated": self.rotate,
             "chain of thought": self.think,
             "3D cues": self.cues is not None,
+            f"method {(self.method or '').partition(':')[0]}": self.method is not None,
+            f"majority of {self.samples}": self.samples > 1,
         }
         return [text for text, applies in words.items() if applies]
 
@@ -78,9 +90,12 @@ class Protocol:
 
     def _flat(self) -> dict[str, Any]:
         flat = {item.name: getattr(self, item.name) for item in fields(self)}
-        generation, settings = flat.pop("generation"), flat.pop("settings")
-        flat |= {item.name: getattr(generation, item.name) for item in fields(generation)}
-        return {**flat, **settings}
+        own = {*flat, *(item.name for item in fields(Generation))}
+        for name in ("generation", "varied", "settings"):
+            del flat[name]
+        flat |= asdict(self.generation) | dict(self.varied)
+        # A benchmark may have a setting called `frames`, which must not hide ours.
+        return flat | {f"set {k}" if k in own else k: v for k, v in self.settings.items()}
 
 
 def digest(*values: Any) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from string import ascii_uppercase as LETTERS
 from typing import Any, Literal
@@ -90,6 +90,8 @@ class Question:
     """JSON values that belong to the key, such as scoring points. The model never sees them."""
     fault: str | None = None
     """Why a published row cannot be asked. It stays in the denominator, as failed."""
+    stands_for: float = 1.0
+    """What its weight is multiplied by in a sample that holds too many or too few of its task."""
     copy_of: str = ""
     """The id of the question that this one repeats with its options rotated."""
 
@@ -101,6 +103,10 @@ class Question:
     def videos(self) -> tuple[Video, ...]:
         """All that the model will be shown."""
         return (*(view.video for view in self.views if not view.hidden), *self.references)
+
+    def without_key(self) -> "Question":
+        """Return the question as a user's method may see it. Details can hold the evidence."""
+        return replace(self, answer=None, rubric={}, details={})
 
     @property
     def has_twin_options(self) -> bool:

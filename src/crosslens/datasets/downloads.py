@@ -9,19 +9,19 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import Unpack, cast
+from typing import Any
 
 from rich.filesize import decimal
 
 from crosslens.benchmarks import find_benchmark
 from crosslens.core import InputError, Question
 from crosslens.core.disk import free_bytes
-from crosslens.core.options import PathLike, ProtocolOptions, Subset, given, user_path
+from crosslens.core.options import PathLike, ProtocolOptions, Selection, user_path
 from crosslens.core.progress import notify, progress
 from crosslens.core.threads import concurrently
 from crosslens.datasets import archives
 from crosslens.datasets.hub import Repository
-from crosslens.engine import load_job, protocol_for
+from crosslens.engine import load_job, make_protocol
 
 _DOWNLOADS_AT_ONCE = 8
 
@@ -125,15 +125,19 @@ def fetch(
     *,
     data: PathLike,
     dry_run: bool = False,
-    **subset: Unpack[Subset],
+    **options: Any,
 ) -> Fetched:
-    """Download what a run with these `tasks`, `limit` and `settings` needs into the folder `data`.
+    """Download what a run needs. The same call goes on after an interruption.
 
-    The same call goes on after an interruption. A dry run tells the size and leaves `data` alone.
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The folder to download into.
+        dry_run: Only tell the size, and leave `data` alone.
+        **options: `tasks`, `settings`, `limit` and `seed`, as the run will have them.
     """
     found = find_benchmark(benchmark)
-    options = cast("ProtocolOptions", given(subset, Subset))
-    protocol_for(found, options)  # a mistyped task is refused before anything is downloaded
+    chosen = ProtocolOptions(**vars(Selection.parse(options)))
+    make_protocol(found, chosen)  # a mistyped task is refused before anything is downloaded
     folder, download = user_path(data), found.download
     if download is None:
         raise InputError(f"{benchmark} runs on your own files, so there is nothing to fetch.")
@@ -158,7 +162,7 @@ def fetch(
                 hub.download(name, source / name)
         else:
             texts.carry_out("Fetching questions")
-        questions = load_job(benchmark, source, options).questions
+        questions = load_job(benchmark, source, chosen).questions
         shown = _shown(source, questions)
         not_on_hub = []
         for name in dict.fromkeys(download.media_files(source, questions)):

@@ -1,8 +1,10 @@
 """Plan, run, store, resume and score."""
 
+from crosslens.engine.asker import Asker
+from crosslens.engine.context import Context
 from crosslens.engine.estimate import Forecast, Outline, forecast
 from crosslens.engine.import_export import IMPORTED, export, import_replies
-from crosslens.engine.jobs import DEFAULT_SCORER, load_job, protocol_for, user_templates
+from crosslens.engine.jobs import DEFAULT_SCORER, load_job, make_job, make_protocol, user_templates
 from crosslens.engine.judges import ModelJudge, prepare_judges, select_judges
 from crosslens.engine.planner import Planner
 from crosslens.engine.preflight import (
@@ -11,23 +13,23 @@ from crosslens.engine.preflight import (
     refuse_changed_media,
     refuse_missing_media,
 )
-from crosslens.engine.remembering import RememberingModel, spent_in
-from crosslens.engine.runner import RunStopped, run, run_job, score
-from crosslens.engine.serving import (
-    budget_of,
-    concurrency_of,
-    connect,
-    connect_model,
-    judge_urls,
-    limits_for,
+from crosslens.engine.reuse import recall_replies
+from crosslens.engine.runner import (
+    RunStopped,
+    continue_job,
+    identify_weights,
+    run,
+    run_job,
+    score,
+    score_folder,
 )
 from crosslens.engine.shards import parse_shard, split_evenly
 
 __all__ = [
-    "DEFAULT_SCORER", "IMPORTED", "Forecast", "ModelJudge", "Outline", "Planner",
-    "RememberingModel", "RunStopped", "budget_of", "concurrency_of", "connect", "connect_model",
-    "export", "forecast", "frames_advice", "import_replies", "judge_urls", "limits_for", "load_job",
-    "missing_media", "parse_shard", "prepare_judges", "protocol_for", "refuse_changed_media",
-    "refuse_missing_media", "run", "run_job", "score", "select_judges", "spent_in", "split_evenly",
-    "user_templates",
+    "DEFAULT_SCORER", "IMPORTED", "Asker", "Context", "Forecast", "ModelJudge", "Outline",
+    "Planner", "RunStopped", "continue_job", "export", "forecast", "frames_advice",
+    "identify_weights", "import_replies", "load_job", "make_job", "make_protocol", "missing_media",
+    "parse_shard", "prepare_judges", "recall_replies", "refuse_changed_media",
+    "refuse_missing_media", "run", "run_job", "score", "score_folder", "select_judges",
+    "split_evenly", "user_templates",
 ]  # fmt: skip

@@ -1,63 +1,120 @@
-"""Put questions to a model, with decoding running ahead of the requests."""
+"""Puts questions to a model by a method, with decoding running ahead of the requests."""
 
+import inspect
 import threading
 from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from itertools import takewhile
 
-from crosslens.core import Model, Prompt, Question, QuestionError, StopError
+from crosslens.core import CrosslensError, Question, QuestionError, Reply, StopError, Usage
+from crosslens.core.code import describe_failure
+from crosslens.core.options import ServerOptions
 from crosslens.core.threads import concurrently
+from crosslens.engine.context import Context
+from crosslens.engine.methods import ask_once, vote
 from crosslens.engine.planner import Planner
 from crosslens.engine.preflight import frames_advice
 from crosslens.media.files import fingerprint
 from crosslens.media.store import FrameStore
+from crosslens.models import Channel, ModelLike, as_reply, find_provider, locate_helper
 from crosslens.runs import Attempt, Job, Shown
 
 Keep = Callable[[Attempt, Shown | None], None]
 
+_CRASHES_TO_STOP = 8
+
 
 class Asker:
-    def __init__(self, job: Job, store: FrameStore, model: Model, concurrency: int) -> None:
-        self._job = job
-        self._store = store
-        self._model = model
-        self._concurrency = concurrency
+    def __init__(self, job: Job, store: FrameStore, model: Channel) -> None:
+        self._job, self._store, self._model = job, store, model
         self._planner = Planner(job, store)
+        method = job.method or ask_once
+        self._method = vote(method, job.protocol.samples) if job.protocol.samples > 1 else method
         self._fingerprint = cache(fingerprint)
         self._halted = threading.Event()
+        self._crashes = 0
+        self._helpers: dict[object, Channel] = {}
+        self._opened = ExitStack()
+        self._opening = threading.Lock()
 
     def ask(self, questions: Sequence[Question], keep: Keep) -> Generator[Attempt, None, None]:
         """Yield each attempt once the thread that made it has passed it to `keep`."""
 
-        def attempt(upcoming: tuple[Question, Callable[[], Prompt]]) -> Attempt:
+        def attempt(upcoming: tuple[Question, Callable[[], None]]) -> Attempt:
             outcome, shown = self._attempt(*upcoming)
             keep(outcome, shown)
             return outcome
 
-        with self._planner.decoding_ahead(questions) as upcoming:
+        # Nobody knows beforehand which frames a method will want.
+        with self._planner.decoding_ahead(questions, self._job.method is None) as upcoming:
             wanted = takewhile(lambda _: not self._halted.is_set(), upcoming)
-            yield from concurrently(attempt, wanted, min(self._concurrency, len(questions)))
+            yield from concurrently(attempt, wanted, min(self._model.concurrency, len(questions)))
 
     def halt(self) -> None:
         """Start no more questions, but let those under way finish."""
         self._halted.set()
 
-    def _attempt(
-        self, question: Question, ready: Callable[[], Prompt]
-    ) -> tuple[Attempt, Shown | None]:
-        shown = None
-        try:
-            prompt = ready()
-            shown = Shown.of(question.id, prompt)
-            media = tuple(map(self._fingerprint, question.videos))
-            reply = self._model.reply(self._planner.request(question, prompt))
-        except QuestionError as error:
-            return Attempt(question.id, error=self._explained(error, question)), shown
-        except StopError as error:
-            raise StopError(self._explained(error, question)) from error
-        return Attempt(question.id, reply, media=media), shown
+    def close(self) -> None:
+        self._opened.close()
 
-    def _explained(self, error: Exception, question: Question) -> str:
-        if (fitting := getattr(error, "fitting_images", None)) is None:
+    def _attempt(
+        self, question: Question, wait: Callable[[], None]
+    ) -> tuple[Attempt, Shown | None]:
+        context = Context(
+            self._job, question, self._planner, self._store, self._model, self._open_helper
+        )
+        try:
+            if question.fault:
+                raise QuestionError(question.fault)
+            wait()
+            media = tuple(map(self._fingerprint, question.videos))
+            reply = self._run_method(question, context)
+        except QuestionError as error:
+            return Attempt(
+                question.id, error=self._explain(error, question)
+            ), context.describe_shown()
+        except StopError as error:
+            raise StopError(self._explain(error, question)) from error
+        calls = context.calls
+        seconds = round(sum(call.seconds or 0 for call in calls), 4)
+        reply = replace(reply, usage=Usage.total(call.usage for call in calls))
+        return Attempt(question.id, reply, "", media, len(calls), seconds), context.describe_shown()
+
+    def _run_method(self, question: Question, context: Context) -> Reply:
+        try:
+            returned = self._method(question.without_key(), context)
+        except CrosslensError:
+            raise
+        except Exception as error:
+            if self._job.method is None:
+                raise
+            self._crashes += (
+                1  # a bug would otherwise pay for the calls before it on every question
+            )
+            kind = StopError if self._crashes >= _CRASHES_TO_STOP else QuestionError
+            raise kind(f"The method failed. {describe_failure(error)}") from error
+        self._crashes = 0
+        # Text that is a model's own reply keeps how that ended, such as by being cut off.
+        said = (call.reply for call in reversed(context.calls) if call.reply)
+        own = next((reply for reply in said if reply.text == returned), None)
+        return own or as_reply(returned, "The method")
+
+    def _open_helper(self, model: ModelLike, server: ServerOptions) -> Channel:
+        is_spec = isinstance(model, str)
+        key = model if is_spec or inspect.ismethod(model) else id(model), server
+        with self._opening:
+            if key not in self._helpers:
+                beside = self._model.provider
+                provider = find_provider(
+                    model, locate_helper(model, server, beside) if is_spec else server
+                )
+                opened = self._model.gateway.open(provider, "helper")
+                self._helpers[key] = self._opened.enter_context(opened)
+            return self._helpers[key]
+
+    def _explain(self, error: Exception, question: Question) -> str:
+        if (fitting := getattr(error, "fitting_images", None)) is None or self._job.method:
             return str(error)
         return f"{error} {frames_advice(self._job, [question], self._store.timeline, fitting)}"

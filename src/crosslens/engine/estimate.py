@@ -115,9 +115,10 @@ def _decode_errors(planner: Planner, questions: Sequence[Question]) -> dict[str,
         planner.decoding_ahead(questions) as upcoming,
         progress("Decoding", len(questions)) as advance,
     ):
-        for question, ready in upcoming:
+        for question, wait in upcoming:
             try:
-                planner.request(question, ready())
+                wait()
+                planner.request(question, planner.plan(question))
             except QuestionError as error:
                 errors[question.id] = error
             advance(failed=question.id in errors)

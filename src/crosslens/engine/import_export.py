@@ -3,14 +3,14 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack, cast
+from typing import Any
 
 from crosslens.core import MAIN, InputError
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import read_rows, write_csv
-from crosslens.core.options import ImportOptions, JudgeOptions, PathLike, ScoreOptions, given
+from crosslens.core.options import ImportOptions, PathLike
 from crosslens.engine.jobs import load_job, load_under
-from crosslens.engine.runner import score
+from crosslens.engine.runner import score_folder
 from crosslens.runs import Attempt, Job, RunFolder, Summary, read_run
 
 IMPORTED = "imported"
@@ -24,24 +24,31 @@ def import_replies(
     replies: PathLike,
     out: PathLike,
     model: str | None = None,
-    **options: Unpack[ImportOptions],
+    **options: Any,
 ) -> Summary:
     """Make a run from the authors' result files and score it. No media is needed.
 
-    `model` names the run, and is the file's name by default. How the model was asked is not
-    known, so the protocol holds only the frame settings that are given here.
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The benchmark's folder, or a file of your own questions.
+        replies: The authors' result files, or a table with the columns `id` and `reply`.
+        out: The run's folder.
+        model: A name for the model that replied. By default, that of the file.
+        **options: Any field of `ImportOptions`. How the model was asked is not known, so the
+            protocol holds only the frame settings that are given here.
     """
-    options = given(options, ImportOptions)
+    chosen = ImportOptions.parse(options)
     source = Path(replies).expanduser()
     if not source.exists():
         raise InputError(f"--replies {replies} does not exist.")
-    job = load_job(benchmark, data, options)
+    folder = RunFolder(out)
+    job = folder.continue_sample(load_job(benchmark, data, chosen))
     protocol = replace(
         job.protocol,
         prompts=IMPORTED,
-        frames=options.get("frames"),
-        max_side=options.get("max_side"),
-        max_pixels=options.get("max_pixels"),
+        frames=chosen.frames,
+        max_side=chosen.max_side,
+        max_pixels=chosen.max_pixels,
     )
     job = replace(job, protocol=job.benchmark.imported(source, protocol))
     # A reply that --limit leaves out is not one to an unknown question.
@@ -50,7 +57,6 @@ def import_replies(
     found = job.benchmark.read_replies(source, whole.questions)
     if not any(question.id in found for question in job.questions):
         raise InputError(f"{replies} holds no reply to any of the questions in {data}.")
-    folder = RunFolder(out)
     with folder.writing(job, model or source.absolute().stem):
         stored = folder.replies()
         if changed := [id for id, reply in stored.items() if found.get(id, reply) != reply]:
@@ -62,14 +68,17 @@ def import_replies(
                 reply = found.get(question.id)
                 error = "" if reply else f"{source.name} has no reply to it."
                 folder.attempts.append(Attempt(question.id, reply, error))
-    judging = {
-        name: value for name, value in options.items() if name in JudgeOptions.__annotations__
-    }
-    return score(out, **cast("ScoreOptions", judging))
+    return score_folder(folder, chosen)
 
 
 def export(run: PathLike, *, format: str, to: PathLike) -> list[Path]:
-    """Write a run as the authors' result files (`authors`) or as a row per question (`csv`)."""
+    """Write a run's results in another form, and return the files.
+
+    Args:
+        run: The run's folder.
+        format: "authors" for the benchmark authors' result files, or "csv" for a row per question.
+        to: The file or folder to write. Nothing but an earlier export is replaced.
+    """
     if format not in ("authors", "csv"):
         raise unknown("format", format, ["authors", "csv"])
     scored, path = read_run(run), Path(to).expanduser()

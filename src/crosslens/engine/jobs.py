@@ -2,30 +2,34 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from crosslens.benchmarks import Benchmark, find_benchmark
 from crosslens.benchmarks.contract import check_questions
 from crosslens.core import Generation, InputError, Protocol, Question, Wording
+from crosslens.core.code import describe_code, is_reference, load_code
 from crosslens.core.errors import BadRows, join_names, unknown
 from crosslens.core.files import read_templates
 from crosslens.core.options import (
+    Code,
     PathLike,
     ProtocolOptions,
-    as_names,
-    comma_separated,
-    flag_of,
+    split_names,
     user_path,
 )
 from crosslens.core.progress import notify
+from crosslens.core.values import quote_value
+from crosslens.engine.methods import METHODS
 from crosslens.media.samplers import SAMPLERS
 from crosslens.runs import TABLE, Job, read_record
 
 _SHARED_TEMPLATES = Path(__file__).with_name("prompts.toml")
-MAX_FRAMES = 20_000
+
+_VOTING_TEMPERATURE = 0.7
+"""Greedy replies would all cast the same vote."""
 DEFAULT_SCORER = "google/siglip-base-patch16-224"
 
 
@@ -36,13 +40,36 @@ def load_job(
 
     Given a list for `bad_rows`, their problems go there and the job holds the other rows.
     """
+    protocol = make_protocol(find_benchmark(name), options)
+    job = load_under(name, data, protocol, options.prompts, bad_rows).with_cues(options)
+    records = [read_record(path, required=True) for path in options.trained_on]
+    if options.prompts:
+        records.append(read_record(options.prompts))
+    return with_code(replace(job, exposure=job.exposure.union(*records)), options)
+
+
+def make_job(name: str, options: ProtocolOptions, templates: Mapping[str, str]) -> Job:
+    """Make a job with no file behind it, to ask questions that the caller holds."""
     benchmark = find_benchmark(name)
-    protocol = protocol_for(benchmark, options)
-    job = load_under(name, data, protocol, options.get("prompts"), bad_rows).with_cues(options)
-    records = [read_record(path, required=True) for path in as_names(options.get("trained_on"))]
-    if prompts := options.get("prompts"):
-        records.append(read_record(prompts))
-    return replace(job, exposure=job.exposure.union(*records))
+    wording = _wording(benchmark, Path(), None).replaced(templates, "crosslens")
+    if options.prompts:
+        wording = wording.replaced(user_templates(options.prompts), "user")
+    protocol = make_protocol(benchmark, options)
+    return with_code(Job(name, benchmark, Path(), protocol, wording, ()), options)
+
+
+def with_code(job: Job, options: ProtocolOptions) -> Job:
+    """Give a job the user's method and sampler, and its protocol their names."""
+    method, sampler = _find_code("method", options.method), _find_code("sampler", options.sampler)
+    protocol = job.protocol
+    if sampler is not None:
+        protocol = replace(protocol, sampler=describe_code(sampler))
+    if method is not None:
+        protocol = replace(protocol, method=describe_code(method))
+    elif isinstance(options.method, str):
+        protocol = replace(protocol, method=_spelt("method", [options.method], list(METHODS))[0])
+        method = METHODS[options.method.casefold()]
+    return replace(job, protocol=protocol, method=method, sampler=sampler)
 
 
 def load_under(
@@ -75,37 +102,52 @@ def load_under(
         raise InputError(f"{data} repeats question ids: {join_names(repeated)}. Make each unique.")
     protocol = replace(protocol, tasks=_tasks_present(benchmark, protocol, questions))
     wording = _wording(benchmark, path, prompts)
-    job = Job(name.lower(), benchmark, path, protocol, wording, ()).worded(wording)
-    job = job.ablating(job.protocol, questions)
+    job = Job(name.lower(), benchmark, path, protocol, wording, ()).with_wording(wording)
+    job = job.select(job.protocol, questions)
     _tell_of_exceptions(job)
     return job
 
 
-def protocol_for(benchmark: Benchmark, options: ProtocolOptions) -> Protocol:
-    """The benchmark's defaults, with every option that was given."""
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    floors = {"limit": 1, "frames": 1, "max_tokens": 1, "max_side": 0, "max_pixels": 0}
-    for name, floor in (floors | {"temperature": 0, "top_p": 0}).items():
-        if not given.get(name, floor) >= floor:
-            raise InputError(f"{flag_of(name)} must be at least {floor}, not {given[name]}.")
-    for name, most in {"frames": MAX_FRAMES, "top_p": 1}.items():
-        if given.get(name, 0) > most:
-            raise InputError(f"{flag_of(name)} may be at most {most:,}, not {given[name]:,}.")
-    plain = ("limit", "frames", "blind", "rotate", "think")
-    overrides = ("max_tokens", "temperature", "top_p", "reasoning_effort")
-    changes = {name: given[name] for name in plain if name in given}
-    changes |= {name: str(given[name]) for name in ("view", "drop_view") if name in given}
-    changes |= {name: given[name] or None for name in ("max_side", "max_pixels") if name in given}
+def make_protocol(benchmark: Benchmark, options: ProtocolOptions) -> Protocol:
+    """Return the benchmark's defaults, with every option that was given."""
+    usual, temperature = benchmark.defaults, options.temperature
+    if options.samples > 1 and temperature is None:
+        temperature = _VOTING_TEMPERATURE
+    is_built_in = isinstance(options.sampler, str) and not is_reference(options.sampler)
     return replace(
-        benchmark.defaults,
-        **changes,
-        **_sampling(given.get("sampler", benchmark.defaults.sampler), given.get("scorer")),
-        tasks=_spelt("task", comma_separated(given.get("tasks")), benchmark.card.tasks),
-        settings=_settings(benchmark, given.get("settings", {})),
+        usual,
+        **_sampling(str(options.sampler) if is_built_in else usual.sampler, options.scorer),
+        tasks=_spelt("task", split_names(options.tasks), benchmark.card.tasks),
+        settings=_settings(benchmark, options.settings),
+        limit=options.limit,
+        seed=options.seed,
+        frames=options.frames or usual.frames,
+        max_side=usual.max_side if options.max_side is None else options.max_side or None,
+        max_pixels=usual.max_pixels if options.max_pixels is None else options.max_pixels or None,
+        samples=options.samples,
+        blind=options.blind or usual.blind,
+        view=options.view,
+        drop_view=options.drop_view,
+        rotate=options.rotate or usual.rotate,
+        think=options.think or usual.think,
         generation=Generation(
-            **{name: given.get(name) for name in overrides}, extra=given.get("extra_body", {})
+            options.max_tokens,
+            temperature,
+            options.top_p,
+            options.reasoning_effort,
+            extra=options.extra_body,
         ),
     )
+
+
+def _find_code(option: str, given: Code | None) -> Callable[..., Any] | None:
+    """Return the user's function, or None for a built-in name."""
+    if given is None or (isinstance(given, str) and not is_reference(given)):
+        return None
+    code = load_code(given) if isinstance(given, str) else given
+    if not callable(code):
+        raise InputError(f"The {option} must be a function, and {quote_value(given)} is not.")
+    return cast("Callable[..., Any]", code)
 
 
 def _spelt(what: str, names: Iterable[str], choices: Sequence[str]) -> tuple[str, ...]:

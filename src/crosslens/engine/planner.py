@@ -1,5 +1,6 @@
 """From a question to its prompt, and from there to bytes. Each video is decoded once."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,7 @@ from functools import partial
 
 from crosslens.core import (
     Clip,
+    Content,
     Footage,
     Frame,
     Generation,
@@ -16,18 +18,18 @@ from crosslens.core import (
     InputError,
     Part,
     Prompt,
-    Protocol,
     Question,
     QuestionError,
     Request,
     Video,
 )
 from crosslens.core.wording import join_parts
+from crosslens.engine.user_sampler import UserSampler
 from crosslens.media.samplers import SAMPLERS, Sampler, Sampling
 from crosslens.media.store import FrameStore
 from crosslens.runs import Job
 
-Upcoming = Iterator[tuple[Question, Callable[[], Prompt]]]
+Upcoming = Iterator[tuple[Question, Callable[[], None]]]
 
 _THINKING_TOKENS = 4096
 
@@ -38,11 +40,11 @@ class Planner:
     def __init__(self, job: Job, store: FrameStore) -> None:
         self._job = job
         self._store = store
-        self._sampler = _sampler_for(job.protocol, store)
+        self._sampler = _choose_sampler(job, store)
         self._render = job.benchmark.render(job.protocol)
 
     def plan(self, question: Question) -> Prompt:
-        """The prompt, with frames by reference. Needs the videos' timelines but no pixels."""
+        """Lay out the prompt, with frames by reference. It takes timelines, but no pixels."""
         if question.fault:
             raise QuestionError(question.fault)
         job, footage = self._job, self._footage(question)
@@ -63,17 +65,43 @@ class Planner:
             parts += job.wording.fill("think")
             tokens = generation.max_tokens and max(generation.max_tokens, _THINKING_TOKENS)
             generation = replace(generation, max_tokens=tokens)
-        generation = _overridden(generation, job.protocol.generation)
+        generation = override_settings(generation, job.protocol.generation)
         return Prompt(join_parts(parts), prompt.system, generation)
 
     def request(self, question: Question, prompt: Prompt) -> Request:
-        """The bytes to send, from the cache where it has them."""
-        parts = self._store.rendered(prompt.parts)
+        """Return the bytes to send, from the cache where it has them."""
+        parts = self.render(question, prompt.parts)
         return Request(parts, prompt.system, prompt.generation, affinity=question.cluster)
 
+    def render(self, question: Question, parts: Sequence[Part]) -> list[Content]:
+        """Put its bytes in the place of each picture, labelled with its view and its time."""
+        offsets = {view.name: view.offset_seconds for view in question.views}
+
+        def label(part: Part, content: Content) -> Content:
+            if isinstance(part, str) or isinstance(content, str):
+                return content
+            frame, view = (
+                (part, part.view)
+                if isinstance(part, Frame)
+                else (part.cells[0], ", ".join(part.labels))
+            )
+            return (
+                content.label(view, frame.seconds + offsets.get(frame.view, 0)) if view else content
+            )
+
+        return list(map(label, parts, self._store.rendered(parts)))
+
+    def with_frames(self, frames: int) -> "Planner":
+        """Return a planner for the same job under another frame budget."""
+        other = copy.copy(self)
+        other._job = replace(self._job, protocol=replace(self._job.protocol, frames=frames))
+        return other
+
     @contextmanager
-    def decoding_ahead(self, questions: Sequence[Question]) -> Iterator[Upcoming]:
-        """Yield the questions, each with a call that waits for its frames and gives its prompt.
+    def decoding_ahead(
+        self, questions: Sequence[Question], decodes: bool = True
+    ) -> Iterator[Upcoming]:
+        """Yield the questions, each with a call that waits for its frames.
 
         Videos are decoded in order of first use, for all of their questions in one pass, and
         only a few ahead of the last question drawn. Frames wait on disk, not in memory.
@@ -81,17 +109,16 @@ class Planner:
         uses: dict[Video, list[tuple[Question, int]]] = defaultdict(list)
         for question in questions:
             for position, view in enumerate(question.views):
-                if not view.hidden and not question.fault:
+                if decodes and not view.hidden and not question.fault:
                     uses[view.video].append((question, position))
         videos = list(uses)
         rank = {video: position for position, video in enumerate(videos)}
         decoded: list[Future[None]] = []
         pool = ThreadPoolExecutor(self._store.workers + 1)
 
-        def ready(question: Question, needed: list[int]) -> Prompt:
+        def wait(needed: list[int]) -> None:
             for position in needed:
                 decoded[position].result()
-            return self.plan(question)
 
         def upcoming() -> Upcoming:
             for question in questions:
@@ -99,7 +126,7 @@ class Planner:
                 reach = max(needed, default=0) + 16 + 4 * self._store.workers
                 for video in videos[len(decoded) : reach]:
                     decoded.append(pool.submit(self._decode, video, uses[video]))
-                yield question, partial(ready, question, needed)
+                yield question, partial(wait, needed)
 
         try:
             yield upcoming()
@@ -167,15 +194,17 @@ class Planner:
         return "".join(f"{text}\n\n" for name in names if (text := wording.text(name).strip()))
 
 
-def _sampler_for(protocol: Protocol, store: FrameStore) -> Sampler:
-    if protocol.scorer is None:
-        return SAMPLERS[protocol.sampler]
+def _choose_sampler(job: Job, store: FrameStore) -> Sampler:
+    if job.sampler is not None:
+        return UserSampler(job.sampler)
+    if job.protocol.scorer is None:
+        return SAMPLERS[job.protocol.sampler]
     from crosslens.engine.keyframes import Keyframes
 
-    return Keyframes(protocol.scorer, store)
+    return Keyframes(job.protocol.scorer, store)
 
 
-def _overridden(own: Generation, overrides: Generation) -> Generation:
+def override_settings(own: Generation, overrides: Generation) -> Generation:
     given = {item.name: getattr(overrides, item.name) for item in fields(overrides)}
     given["extra"] = {**own.extra, **overrides.extra}
     return replace(own, **{name: value for name, value in given.items() if value is not None})

@@ -55,7 +55,7 @@ def refuse_changed_media(questions: Sequence[Question], attempts: Mapping[str, A
 
 def refuse_changed_prompts(job: Job, folder: RunFolder, answered: Collection[str]) -> None:
     """Words in a benchmark's code are in no digest, so a few prompts are laid out again."""
-    if job.protocol.scorer:  # choosing frames may load a model
+    if job.protocol.scorer or job.sampler or job.method:  # these may load a model, or call one
         return
     questions = {question.id: question for question in job.questions}
     stored = (shown for shown in islice(folder.prompts, _PROMPTS_READ) if shown.id in answered)

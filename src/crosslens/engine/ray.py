@@ -3,77 +3,107 @@
 import math
 import os
 import queue
+import sys
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import ray
+import ray.cloudpickle
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from crosslens.core import CrosslensError, InputError, Question, StopError
-from crosslens.core.options import RunOptions, as_names
+from crosslens.core.code import MODULE_PREFIX, describe_failure
+from crosslens.core.options import Spending
 from crosslens.core.progress import notify
 from crosslens.engine.asker import Asker, Keep
-from crosslens.engine.serving import concurrency_of, connect_model
 from crosslens.engine.shards import split_evenly
 from crosslens.media.store import FrameStore
-from crosslens.models import Budget, split_spec, urls_of
+from crosslens.models import Call, Gateway, Provider, secrets_in
 from crosslens.runs import Attempt, Job, Shown
 
 _STRETCHES_PER_WORKER = 8
 
-_Message = tuple[Attempt, Shown | None] | CrosslensError
+_Message = tuple[Attempt, Shown | None] | Call | CrosslensError
 
 
 class _Worker:
-    """An actor with its own decoders, cache and model. Keys come from its node's environment."""
+    """An actor with its own decoders, cache and gateway. Keys come from its node's environment."""
 
     def __init__(
-        self, job: Job, spec: str, options: RunOptions, dollars: float | None, cache: dict[str, str]
+        self,
+        job: Job,
+        model: Provider,
+        spending: Spending,
+        known: Mapping[bool, list[Call]],
+        environment: dict[str, str],
     ) -> None:
-        os.environ.update(cache)
-        self._job, self._spec, self._options, self._dollars = job, spec, options, dollars
+        os.environ.update(environment)
+        self._job, self._model, self._gateway = job, model, Gateway(spending)
+        for reused, calls in known.items():
+            self._gateway.recall(calls, reused)
+        self._news: queue.SimpleQueue[_Message | None] = queue.SimpleQueue()
+        self._stored: dict[str, threading.Event] = {}
+        self._opened = ExitStack()
         self._asker: Asker | None = None
         self._halted = False
 
     def ask(self, questions: Sequence[Question]) -> Iterator[_Message]:
-        shown: dict[str, Shown | None] = {}
-        try:
-            asker = self._asker = self._asker or self._open()
-            if not self._halted:
-                for attempt in asker.ask(questions, lambda made, saw: shown.update({made.id: saw})):
-                    yield attempt, shown.pop(attempt.id)
-        except CrosslensError as error:  # raised, Ray would wrap its message in a traceback
-            yield InputError(str(error)) if isinstance(error, InputError) else StopError(str(error))
+        threading.Thread(target=self._work, args=(questions,), daemon=True).start()
+        while (message := self._news.get()) is not None:
+            yield message
+
+    def acknowledge(self, id: str) -> None:
+        self._stored.pop(id).set()
 
     def halt(self) -> None:
         self._halted = True
         if self._asker:
             self._asker.halt()
 
-    def _open(self) -> Asker:
-        budget = Budget(self._dollars, prices=self._options.get("price"))
-        model = connect_model(self._spec, self._options, budget)
-        return Asker(self._job, FrameStore(), model, concurrency_of(self._options))
+    def _work(self, questions: Sequence[Question]) -> None:
+        try:
+            if self._asker is None:
+                self._model.confirm_all()
+                channel = self._opened.enter_context(self._gateway.open(self._model))
+                self._asker = Asker(self._job, FrameStore(), channel)
+            with self._gateway.reporting(self._report):
+                if not self._halted:
+                    list(self._asker.ask(questions, lambda *kept: self._news.put(kept)))
+        except Exception as error:  # raised, Ray would wrap its message in a traceback
+            said = str(error) if isinstance(error, CrosslensError) else describe_failure(error)
+            self._news.put(InputError(said) if isinstance(error, InputError) else StopError(said))
+        finally:
+            self._news.put(None)
+
+    def _report(self, call: Call) -> None:
+        """A paid request leaves only once the process that writes the run has stored its charge."""
+        if call.seconds is not None:
+            self._news.put(call)
+            return
+        self._stored[call.id] = stored = threading.Event()
+        self._news.put(call)
+        stored.wait()
 
 
 def ask_on_cluster(
     address: str,
     job: Job,
     questions: Sequence[Question],
-    spec: str,
-    options: RunOptions,
-    budget: Budget,
+    model: Provider,
+    gateway: Gateway,
     keep: Keep,
 ) -> Generator[Attempt, None, None]:
     """Like `Asker.ask`. What a worker had not answered when it died goes to the others."""
-    with _workers(address, job, spec, options, budget) as workers:
+    with _start_workers(address, job, model, gateway) as workers:
         # A stretch has to be long enough to fill a worker's share of the concurrency.
-        count = min(len(workers) * _STRETCHES_PER_WORKER, len(questions) // concurrency_of(options))
+        count = min(
+            len(workers) * _STRETCHES_PER_WORKER, len(questions) // gateway.concurrency_of(model)
+        )
         waiting = deque(filter(None, split_evenly(questions, max(count, len(workers)))))
         idle, busy = deque(workers), dict[Any, dict[str, Question]]()
         news: queue.SimpleQueue[tuple[Any, _Message | Exception | None]] = queue.SimpleQueue()
@@ -87,9 +117,14 @@ def ask_on_cluster(
             if isinstance(message, tuple):
                 attempt, shown = message
                 keep(attempt, shown)
-                budget.spent_dollars += (attempt.reply and attempt.reply.usage.dollars) or 0.0
                 del busy[worker][attempt.id]
                 yield attempt
+            elif isinstance(message, Call):
+                gateway.report(message)
+                if message.seconds is None:
+                    worker.acknowledge.remote(message.id)
+                elif message.is_answered and message.role == "model":
+                    model.learn(message.weights)
             elif message is None:
                 del busy[worker]
                 idle.append(worker)
@@ -121,34 +156,41 @@ def _relay(worker: Any, questions: Sequence[Question], news: "queue.SimpleQueue[
 
 
 @contextmanager
-def _workers(
-    address: str, job: Job, spec: str, options: RunOptions, budget: Budget
+def _start_workers(
+    address: str, job: Job, model: Provider, gateway: Gateway
 ) -> Iterator[list[Any]]:
     """One for each GPU if the model runs in process and there are any, else one for each node."""
     with ExitStack() as stack:
         if not ray.is_initialized():
             _join(address)
             stack.callback(ray.shutdown)
-        provider, _ = split_spec(spec)
-        places = _places(use_gpus=provider == "hf")
-        shared: RunOptions = {
-            **options,
-            "base_url": urls_of(provider, as_names(options.get("base_url"))),
-            "concurrency": concurrency_of(options)
-            if provider == "hf"
-            else max(1, concurrency_of(options) // len(places)),
+        places, spending = _places(use_gpus=model.in_process), gateway.spending
+        if not model.in_process:
+            concurrency = max(1, gateway.concurrency_of(model) // len(places))
+            spending = replace(spending, concurrency=concurrency)
+        if (cap := gateway.budget.max_dollars) is not None:
+            # Equal shares of what is left can never add up to more than the cap.
+            left = max(0.0, cap - gateway.budget.spent_dollars)
+            spending = replace(spending, max_cost=left / len(places))
+        environment = {
+            name: text
+            for name, text in os.environ.items()
+            if name.startswith("CROSSLENS_")
+            and text not in secrets_in((), model.server.api_key_env)
         }
-        # Equal shares of what is left can never add up to more than the cap.
-        left = None if budget.max_dollars is None else budget.max_dollars - budget.spent_dollars
-        dollars = None if left is None else max(0.0, left) / len(places)
-        cache = {
-            name: text for name, text in os.environ.items() if name.startswith("CROSSLENS_CACHE")
-        }
-        actor = ray.remote(max_concurrency=2)(_Worker)
-        workers = [
-            actor.options(**place).remote(replace(job, questions=()), spec, shared, dollars, cache)
-            for place in places
-        ]
+        for name, module in list(sys.modules.items()):
+            if name.startswith(MODULE_PREFIX):  # no worker could import a user's file by this name
+                ray.cloudpickle.register_pickle_by_value(module)
+        known = {r: [c for c in gateway.known.values() if c.reused == r] for r in (False, True)}
+        arguments = (
+            replace(job, questions=(), pool=()),
+            model,
+            spending,
+            ray.put(known),
+            environment,
+        )
+        actor = ray.remote(max_concurrency=3)(_Worker)
+        workers = [actor.options(**place).remote(*arguments) for place in places]
         for worker in workers:
             stack.callback(ray.kill, worker)
         yield workers

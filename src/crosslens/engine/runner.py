@@ -4,13 +4,21 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Unpack, overload
+from typing import Any, overload
 
-from crosslens.core import InputError, Model, Question, StopError
+from crosslens.core import InputError, Question, StopError
 from crosslens.core.errors import require, unknown
-from crosslens.core.options import JudgeOptions, PathLike, RunOptions, ScoreOptions, as_names, given
+from crosslens.core.identity import Weights
+from crosslens.core.options import (
+    JudgeOptions,
+    Names,
+    PathLike,
+    ProtocolOptions,
+    RunOptions,
+    Spending,
+    as_names,
+)
 from crosslens.core.progress import notify, progress
 from crosslens.engine.asker import Asker
 from crosslens.engine.jobs import load_job, load_under
@@ -21,11 +29,10 @@ from crosslens.engine.preflight import (
     refuse_missing_media,
     refuse_too_many_images,
 )
-from crosslens.engine.remembering import RememberingModel
-from crosslens.engine.serving import budget_of, concurrency_of, connect_model, limits_for
+from crosslens.engine.reuse import recall_replies
 from crosslens.engine.shards import parse_shard, split_evenly
 from crosslens.media.store import FrameStore
-from crosslens.models import Budget, plain_spec
+from crosslens.models import Gateway, ModelLike, Provider, find_model
 from crosslens.models.embeddings import expand_judges
 from crosslens.runs import (
     Attempt,
@@ -54,63 +61,70 @@ def run(
     benchmark: str,
     *,
     data: PathLike,
-    model: str,
+    model: ModelLike,
     out: PathLike,
     shard: str | None = None,
     ray: str | None = None,
     reuse: PathLike | None = None,
-    **options: Unpack[RunOptions],
+    **options: Any,
 ) -> Summary:
     """Evaluate a model on a benchmark, or go on with the run that `out` holds.
 
-    `reuse` is an earlier run of the model, whose replies are taken where the very request recurs.
-    Raises `InputError` before any request for bad input, and `RunStopped` if it cannot go on.
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The benchmark's folder, or a file of your own questions.
+        model: A spec such as "openai/NAME", a function from a `Request` to the reply's text, or
+            an object with `reply_batch(requests)`.
+        out: The run's folder.
+        shard: "I/N" runs the Ith of N parts of the questions, counted from 0.
+        ray: The address of a Ray cluster to spread the work over.
+        reuse: An earlier run of the model, whose replies are taken where a request recurs.
+        **options: Any field of `RunOptions`, such as `frames`, `method` or `max_cost`.
+
+    Raises:
+        InputError: A file or an option has to be fixed. No request has been sent.
+        RunStopped: The run cannot go on for now. All that it has received is stored.
     """
-    options = given(options, RunOptions)
-    if ray and reuse is not None:
-        raise InputError("--reuse works on one machine. Leave out --ray.")
-    job = load_job(benchmark, data, options)
-    return run_job(job, model, out, options, shard=shard, ray=ray, reuse=reuse)
+    chosen = RunOptions.parse(options)
+    job, provider = load_job(benchmark, data, chosen), find_model(model, chosen)
+    return run_job(job, provider, out, chosen, shard=shard, ray=ray, reuse=reuse)
 
 
 def run_job(
     job: Job,
-    model: str,
+    model: Provider,
     out: PathLike,
     options: RunOptions,
     *,
     shard: str | None = None,
     ray: str | None = None,
     reuse: PathLike | None = None,
-    opened: Model | None = None,
-    budget: Budget | None = None,
+    gateway: Gateway | None = None,
     labels: Labels | None = None,
 ) -> Summary:
-    """`run` for a job that is already loaded. Runs can share an `opened` model and a `budget`."""
-    number, shards = parse_shard(shard)
-    mine = split_evenly(job.questions, shards)[number]
-    folder, model = RunFolder(out), plain_spec(model)
-    with folder.writing(job, model, f"{number}-of-{shards}", labels), ExitStack() as stack:
-        attempts = folder.latest_attempts()
-        refuse_changed_media(mine, attempts)
-        due = [q for q in mine if q.id not in attempts or attempts[q.id].reply is None]
-        due.sort(key=lambda question: question.id in attempts)  # what failed before comes last
-        if not options.get("allow_missing"):
-            refuse_missing_media(job, due)
-        if len(due) < len(mine):
-            refuse_changed_prompts(job, folder, {id for id in attempts if attempts[id].reply})
-            notify(f"{len(mine) - len(due):,} of {len(mine):,} replies are already stored.")
-        budget = budget or _budget(folder, mine, options, shards)
-        judges = prepare_judges(job, options, budget, model, as_names(options.get("base_url")))
+    """Do `run` for a job that is already loaded. Runs that share a `gateway` share its budget."""
+    folder, (number, count) = RunFolder(out), parse_shard(shard)
+    job = continue_job(folder, job, options)
+    shards = split_evenly(job.questions, count)
+    mine = shards[number]
+    model.adjust(job.protocol.generation)  # settings that it cannot take are refused at once
+    if not (ray and model.in_process):  # the workers' machines decide the precision
+        identify_weights(model, folder)
+    with folder.writing(job, model.spec, model.weights, (number, count), labels):
+        model.weights = dict(folder.weights())
+        due = _find_due(folder, job, mine, options.allow_missing)
+        gateway = gateway or _open_gateway(folder, options, shards, number)
+        judges = prepare_judges(job, options, gateway, model)
+        if due:
+            ids = {question.id for question in due}
+            gateway.recall(call for call in folder.calls if call.question in ids)
         if due and reuse is not None:
-            connect = partial(connect_model, model, options, budget)
-            opened = stack.enter_context(closing(RememberingModel(model, connect, folder.path)))
-            opened.learn_from(reuse, job)
+            recall_replies(gateway, reuse, job, model)
             if (earlier := RunFolder(reuse)).exists() and earlier.manifest().wording == job.wording:
-                folder.take_verdicts([earlier], job, [judge.name for judge in judges])
-        with _summarised_if_stopped(folder, job, judges):
+                folder.copy_rulings([earlier], job, [judge.name for judge in judges])
+        with gateway.recording(folder.calls), _summarising_if_stopped(folder, job, judges):
             if due:
-                _ask(folder, job, due, model, options, budget, ray, opened)
+                _ask(folder, job, due, model, gateway, ray)
             if judges:
                 judge_replies(folder, replace(job, questions=mine), folder.replies(), judges)
         scored, summary = _conclude(folder, job, judges)
@@ -121,36 +135,68 @@ def run_job(
     return replace(summary, shard_complete=not statuses & {"failed", "unjudged"})
 
 
+def continue_job(folder: RunFolder, job: Job, options: ProtocolOptions) -> Job:
+    """Return the job as the folder has begun it, if that was with a sample that no seed drew."""
+    continued = folder.continue_sample(job)
+    return continued.with_cues(options) if continued is not job and job.cues else continued
+
+
+def identify_weights(model: Provider, folder: RunFolder) -> Weights:
+    """A checkpoint may be deleted once its run is whole, so failing to find it is told later."""
+    try:
+        return model.confirm_all()
+    except InputError:
+        if not folder.has_replies():
+            raise
+    return model.weights
+
+
 @overload
-def score(run: PathLike, **options: Unpack[ScoreOptions]) -> Summary: ...
-@overload
-def score(run: list[str] | list[Path], **options: Unpack[ScoreOptions]) -> list[Summary]: ...
 def score(
-    run: PathLike | list[str] | list[Path], **options: Unpack[ScoreOptions]
+    run: PathLike, *, data: PathLike | None = ..., drop_judge: Names | None = ..., **options: Any
+) -> Summary: ...
+@overload
+def score(
+    run: list[str] | list[Path],
+    *,
+    data: PathLike | None = ...,
+    drop_judge: Names | None = ...,
+    **options: Any,
+) -> list[Summary]: ...
+def score(
+    run: PathLike | list[str] | list[Path],
+    *,
+    data: PathLike | None = None,
+    drop_judge: Names | None = None,
+    **options: Any,
 ) -> Summary | list[Summary]:
     """Score a run's stored replies again, with any further judges. The model is never asked.
 
-    With `data`, the answers are read again from there, for keys that were withheld or corrected.
-    For a list of runs, each embedder is loaded once.
+    Args:
+        run: A run's folder, or a list of them, for which each embedder is loaded once.
+        data: Where to read the keys again, if they were withheld or have been corrected.
+        drop_judge: Judges whose verdicts are to count no longer.
+        **options: Any field of `JudgeOptions`, such as `judge` or `max_cost`.
     """
-    options = given(options, ScoreOptions)
-    if not isinstance(run, list):
-        return _score(RunFolder(run), options)
-    embed_ahead(runs := runs_in(run), options)
-    return [_score(RunFolder(each), options) for each in runs]
+    chosen, is_one = JudgeOptions.parse(options), not isinstance(run, list)
+    folders = [RunFolder(path) for path in (runs_in(run) if isinstance(run, list) else [run])]
+    for folder in folders:
+        _amend(folder, data, expand_judges(as_names(drop_judge)))
+    if not is_one:
+        embed_ahead([folder.path for folder in folders], chosen)
+    summaries = [score_folder(folder, chosen) for folder in folders]
+    return summaries[0] if is_one else summaries
 
 
-def _score(folder: RunFolder, options: ScoreOptions) -> Summary:
+def score_folder(folder: RunFolder, options: JudgeOptions) -> Summary:
     job = folder.job()
-    dropped = expand_judges(as_names(options.get("drop_judge")))
-    for name in {*dropped} - {ruling.judge for ruling in folder.rulings} if dropped else ():
-        raise unknown(f"judge of {folder.path}:", name, folder.judges() or ["none"])
-    folder.drop_judges(dropped)
-    if "data" in options:
-        folder.rekey(load_under(job.name, options["data"], job.protocol))
-        job = folder.job()
-    judges = prepare_judges(job, options, _budget(folder, job.questions, options))
-    with closing(folder), _summarised_if_stopped(folder, job, judges):
+    gateway = _open_gateway(folder, options, [job.questions], 0)
+    judges = prepare_judges(job, options, gateway)
+    with (
+        closing(folder),
+        gateway.recording(folder.calls),
+        _summarising_if_stopped(folder, job, judges),
+    ):
         if judges:
             judge_replies(folder, job, folder.replies(), judges)
     if not os.access(folder.path, os.W_OK):  # somebody else's
@@ -158,44 +204,81 @@ def _score(folder: RunFolder, options: ScoreOptions) -> Summary:
     return _conclude(folder, job, judges)[1]
 
 
-def _budget(
-    folder: RunFolder, questions: Sequence[Question], options: JudgeOptions, shards: int = 1
-) -> Budget:
-    """Shards cannot see each other's requests in flight, so each gets an equal part of the cap."""
-    if "max_cost" not in options:
-        return budget_of(options)
-    share: JudgeOptions = {**options, "max_cost": options["max_cost"] / shards}
-    own = None if shards == 1 else {question.id for question in questions}
-    return budget_of(share, folder.usage(own))
+def _amend(folder: RunFolder, data: PathLike | None, dropped: Sequence[str]) -> None:
+    folder.manifest()
+    for name in {*dropped} - {ruling.judge for ruling in folder.rulings} if dropped else ():
+        raise unknown(f"judge of {folder.path}:", name, folder.judges() or ["none"])
+    folder.drop_judges(dropped)
+    if data is not None:
+        stored = folder.job()
+        job = load_under(stored.name, data, stored.protocol)
+        folder.rekey(job if stored.protocol.limit is None else job.with_sample_of(stored))
+
+
+def _find_due(
+    folder: RunFolder, job: Job, questions: Sequence[Question], allow_missing: bool
+) -> list[Question]:
+    """Return the questions that have no reply, having refused all that must not be mixed in."""
+    attempts = folder.latest_attempts()
+    refuse_changed_media(questions, attempts)
+    due = [q for q in questions if q.id not in attempts or attempts[q.id].reply is None]
+    due.sort(key=lambda question: question.id in attempts)  # what failed before comes last
+    if not allow_missing:
+        refuse_missing_media(job, due)
+    if len(due) < len(questions):
+        refuse_changed_prompts(job, folder, {id for id in attempts if attempts[id].reply})
+        notify(f"{len(questions) - len(due):,} of {len(questions):,} replies are already stored.")
+    return due
+
+
+def _open_gateway(
+    folder: RunFolder, options: Spending, shards: Sequence[Sequence[Question]], number: int
+) -> Gateway:
+    """Shards cannot see each other's requests, so each gets an equal part of the cap.
+
+    Where one has already passed its part, as after an unsharded start, the others make up for it.
+    """
+    if options.max_cost is None:
+        return Gateway(options)
+    homes = {question.id: at for at, shard in enumerate(shards) for question in shard}
+    gateway, spent = Gateway(options), [0.0] * len(shards)
+    for call in folder.read_charges():
+        gateway.budget.learn(call.model, call.estimate, call.usage)
+        spent[homes.get(call.question, 0)] += call.usage.dollars or 0.0
+    rooms = [max(0.0, options.max_cost / len(shards) - dollars) for dollars in spent]
+    left = max(0.0, options.max_cost - sum(spent))
+    room = rooms[number] and rooms[number] * min(1.0, left / sum(rooms))
+    gateway.budget.spent_dollars = spent[number]
+    if len(shards) > 1:
+        gateway.budget.max_dollars = spent[number] + room
+    return gateway
 
 
 def _ask(
     folder: RunFolder,
     job: Job,
     questions: Sequence[Question],
-    spec: str,
-    options: RunOptions,
-    budget: Budget,
+    model: Provider,
+    gateway: Gateway,
     ray: str | None,
-    opened: Model | None,
 ) -> None:
     def keep(attempt: Attempt, shown: Shown | None) -> None:
-        folder.attempts.append(attempt)
         if shown is not None:
             folder.prompts.append(shown)
+        folder.attempts.append(attempt)
 
     with FrameStore() as store, ExitStack() as stack:
-        if most := limits_for(spec, options).max_images:
+        if (most := model.limits.max_images) and job.method is None:
             refuse_too_many_images(job, questions, store.timeline, most)
         if ray:
             require("ray", "ray")
             from crosslens.engine.ray import ask_on_cluster
 
-            attempts = ask_on_cluster(ray, job, questions, spec, options, budget, keep)
+            attempts = ask_on_cluster(ray, job, questions, model, gateway, keep)
         else:
-            model = opened or stack.enter_context(closing(connect_model(spec, options, budget)))
-            attempts = Asker(job, store, model, concurrency_of(options)).ask(questions, keep)
-        with closing(attempts), progress(f"Asking {spec}", len(questions)) as advance:
+            asker = Asker(job, store, stack.enter_context(gateway.open(model)))
+            attempts = stack.enter_context(closing(asker)).ask(questions, keep)
+        with closing(attempts), progress(f"Asking {model.spec}", len(questions)) as advance:
             for attempt in attempts:
                 advance(failed=attempt.reply is None)
 
@@ -208,7 +291,7 @@ def _conclude(folder: RunFolder, job: Job, judges: Sequence[Judge]) -> tuple[Run
 
 
 @contextmanager
-def _summarised_if_stopped(folder: RunFolder, job: Job, judges: Sequence[Judge]) -> Iterator[None]:
+def _summarising_if_stopped(folder: RunFolder, job: Job, judges: Sequence[Judge]) -> Iterator[None]:
     try:
         yield
     except StopError as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from crosslens.core import InputError, Question, Video, digest
 from crosslens.core.disk import cache_folder, write_whole
-from crosslens.core.errors import join_names, unknown
+from crosslens.core.errors import join_names, require, unknown
 from crosslens.core.memo import Locks
 from crosslens.core.options import PathLike
 
@@ -43,6 +43,7 @@ def find_cues(source: PathLike, up: str, questions: Sequence[Question]) -> dict[
     path, axis = Path(source).expanduser().absolute(), up.strip().lower().removeprefix("+")
     if axis not in _AXES:
         raise unknown("--cues-up axis", up, _AXES)
+    require("cues", "trimesh")
     if not path.exists():
         raise InputError(f"--cues {source} does not exist.")
     originals = [question for question in questions if not question.copy_of]

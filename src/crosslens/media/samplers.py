@@ -80,7 +80,7 @@ def _crossvid_frame(timeline: Timeline, seconds: float) -> int:
     return frame_at(timeline, seconds)
 
 
-def _within(view: View, timeline: Timeline) -> list[tuple[float, float]]:
+def clip_spans(view: View, timeline: Timeline) -> list[tuple[float, float]]:
     """A view's spans, cut off where its video ends."""
     end = _end(timeline)
     if any(span.start_seconds >= end for span in view.spans):
@@ -91,10 +91,12 @@ def _within(view: View, timeline: Timeline) -> list[tuple[float, float]]:
     return [(start, min(stop, end)) for start, stop in pieces(view, timeline)]
 
 
-def _frames_within(view: View, timeline: Timeline) -> Sequence[int]:
+def _framesclip_spans(view: View, timeline: Timeline) -> Sequence[int]:
     """The frames on screen during a view's spans."""
     frame = partial(_crossvid_frame, timeline)
-    return _union([range(frame(start), frame(stop) + 1) for start, stop in _within(view, timeline)])
+    return _union(
+        [range(frame(start), frame(stop) + 1) for start, stop in clip_spans(view, timeline)]
+    )
 
 
 def _union(runs: Sequence[range]) -> Sequence[int]:
@@ -121,8 +123,8 @@ def share_budget(
     if not shown.spans:
         return evenly(len(timeline), min(share, len(timeline)))
     if budget is None or share > 2 * len(timeline):
-        return list(_frames_within(shown, timeline))
-    times = moments(_within(shown, timeline), share)
+        return list(_framesclip_spans(shown, timeline))
+    times = moments(clip_spans(shown, timeline), share)
     return sorted({_crossvid_frame(timeline, moment) for moment in times})
 
 
@@ -133,7 +135,7 @@ def uniform(sampling: Sampling, view: int) -> Sequence[int]:
 def consecutive(sampling: Sampling, view: int) -> Sequence[int]:
     """As many frames as uniform sampling shows, but adjacent, from the middle of the view."""
     shown = sampling.question.views[view]
-    frames = _frames_within(shown, sampling.timelines(shown.video))
+    frames = _framesclip_spans(shown, sampling.timelines(shown.video))
     count = min(len(sampling.uniform(view)), len(frames))
     start = (len(frames) - count) // 2
     return list(frames[start : start + count])
@@ -167,7 +169,7 @@ def _shared_time(views: Sequence[tuple[View, Timeline]]) -> list[tuple[float, fl
     shared = [(-math.inf, math.inf)]
     for view, timeline in views:
         offset = view.offset_seconds
-        own = [(start + offset, stop + offset) for start, stop in _within(view, timeline)]
+        own = [(start + offset, stop + offset) for start, stop in clip_spans(view, timeline)]
         overlaps = {(max(a, c), min(b, d)) for a, b in shared for c, d in own}
         shared = sorted((start, stop) for start, stop in overlaps if start < stop)
     if not shared:

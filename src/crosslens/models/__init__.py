@@ -1,14 +1,17 @@
 """Every kind of model, and the one gateway through which they are called."""
 
-from crosslens.models._transport.client import open_model
-from crosslens.models.budget import Budget
+from crosslens.models.calls import Call, digest_request, merge_calls, open_calls, read_format_1
+from crosslens.models.gateway import Channel, Gateway
 from crosslens.models.keys import redact, secrets_in
-from crosslens.models.limits import Limits, limits_of, wire_bytes
-from crosslens.models.prices import price_of
-from crosslens.models.spec import plain_spec, split_spec, urls_of
-from crosslens.models.tokens import Size, estimate_input_tokens
+from crosslens.models.limits import Limits, wire_bytes
+from crosslens.models.provider import Provider
+from crosslens.models.providers.python import as_reply
+from crosslens.models.registry import ModelLike, find_model, find_provider, locate_helper
+from crosslens.models.spec import split_spec
+from crosslens.models.tokens import Size
 
 __all__ = [
-    "Budget", "Limits", "Size", "estimate_input_tokens", "limits_of", "open_model", "plain_spec",
-    "price_of", "redact", "secrets_in", "split_spec", "urls_of", "wire_bytes",
+    "Call", "Channel", "Gateway", "Limits", "ModelLike", "Provider", "Size", "as_reply",
+    "digest_request", "find_model", "find_provider", "locate_helper", "merge_calls", "open_calls",
+    "read_format_1", "redact", "secrets_in", "split_spec", "wire_bytes",
 ]  # fmt: skip

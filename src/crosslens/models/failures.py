@@ -21,9 +21,23 @@ class Unavailable(TransientError):
 class Unreachable(Unavailable):
     """The request never arrived."""
 
+    is_free = True
+
 
 class TimedOut(Unavailable):
     """The request arrived, and may be billed, but no reply came in time."""
+
+
+class EmptyReply(TransientError):
+    """The model ended its turn without a word."""
+
+
+class Filtered(QuestionError):
+    """The provider's content filter turned the prompt away."""
+
+
+class KeyRefused(StopError):
+    """The server wants a key, or another one."""
 
 
 class TooLarge(QuestionError):
@@ -80,6 +94,13 @@ _UNSUPPORTED = re.compile(
 
 def http_failure(status: int, headers: Mapping[str, str], body: bytes) -> CrosslensError:
     """What a response other than success means for the run. Header names are in lower case."""
+    failure = _sort_failure(status, headers, body)
+    # When a proxy gives up waiting, the model behind it may well finish, and bill.
+    failure.is_free = status not in (408, 504, 524)
+    return failure
+
+
+def _sort_failure(status: int, headers: Mapping[str, str], body: bytes) -> CrosslensError:
     message = _message(body)
     said = f"HTTP {status}: {message}"
     clues = body[:20_000].decode(errors="replace").lower()
@@ -88,12 +109,17 @@ def http_failure(status: int, headers: Mapping[str, str], body: bytes) -> Crossl
             f"The server redirects to {hide_credentials(headers.get('location', 'nowhere'))} (HTTP "
             f"{status}). A key is never sent on: if you trust that address, give it as --base-url."
         )
+    if re.search(r'"code":\s*"content_(filter|policy_violation)"', clues):
+        return Filtered(f"The provider filtered the input ({said}).")
     if status == 402 or (status < 500 and _NO_CREDIT.search(clues)):
         return StopError(f"The account is out of credit ({said}). Add credit or raise its limit.")
     if status == 403 and re.search(r"moderation|flagged", clues):
         return QuestionError(f"The server refused the request ({said}).")
     if status in (401, 403, 407) or (status == 400 and _BAD_KEY.search(clues)):
-        return StopError(f"The API key was refused ({said}). Check the key and its permissions.")
+        return KeyRefused(
+            f"The API key was refused ({said}). Check the key and its permissions. --api-key-env "
+            "and --judge-api-key-env name the variables that hold a model's and a judge's."
+        )
     if status in (404, 405) or (status < 500 and _NO_MODEL.search(clues)):
         return StopError(
             f"The model or address is unknown ({said}). Check the model's name, and that "
@@ -138,7 +164,7 @@ def malformed(body: bytes) -> CrosslensError:
     error = _error(body)
     status = error.get("code") if isinstance(error, dict) else None
     if isinstance(status, int) and status >= 400:
-        return http_failure(status, {}, body)
+        return _sort_failure(status, {}, body)
     return TransientError(f"The server's reply is malformed ({_message(body)}).")
 
 

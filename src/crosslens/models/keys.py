@@ -10,36 +10,21 @@ from crosslens.core import InputError
 
 _SECRET_NAME = re.compile(r"(key|token|secret|password|sig|code)$", re.IGNORECASE)
 
-NO_KEY = "no-key"
-"""For servers that check none. Without any, the SDKs refuse to start or look for credentials."""
+
+def read_key(variable: str) -> str:
+    """Return the key that a variable holds, or "" if it is not set."""
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{variable} holds a character that no key has. Set it again.")
+    return key
 
 
-def read_key(*variables: str, required: bool) -> str:
-    """The first of the variables that is set."""
-    for variable in variables:
-        if key := os.environ.get(variable, "").strip():
-            if not (key.isascii() and key.isprintable()):
-                raise InputError(f"{variable} holds a character that no key has. Set it again.")
-            return key
-    if required:
-        raise InputError(
-            f"{variables[0]} is not set. Set it to your key, or give --base-url for a server "
-            "of your own."
-        )
-    return NO_KEY
-
-
-def read_key_or_token(key: str, token: str, required: bool) -> tuple[str | None, str | None]:
-    """From these two variables, the one credential that an SDK should get. A key comes first."""
-    bearer = read_key(token, required=False)
-    secret = read_key(key, required=required and bearer == NO_KEY)
-    return (None, bearer) if secret == NO_KEY and bearer != NO_KEY else (secret, None)
-
-
-def secrets_in(urls: Sequence[str]) -> list[str]:
+def secrets_in(urls: Sequence[str], variable: str | None = None) -> list[str]:
     """What may be a key, in the environment or these URLs. The longest come first."""
     found = {
-        value.strip() for name, value in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))
+        value.strip()
+        for name, value in os.environ.items()
+        if name.endswith(("_API_KEY", "_TOKEN")) or name == variable
     }
     for parts in map(urlsplit, urls):
         found |= {value for name, value in parse_qsl(parts.query) if _SECRET_NAME.search(name)}

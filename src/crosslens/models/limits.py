@@ -1,16 +1,12 @@
 """How much one request may hold. A request over a limit fails; it is never thinned."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from urllib.parse import urlsplit
+from dataclasses import dataclass
 
-from crosslens.core import InputError, Request
+from crosslens.core import Request
 from crosslens.models.failures import SHRINK, TooLarge
-from crosslens.models.prices import context_tokens
-from crosslens.models.spec import split_spec, urls_of
-from crosslens.models.tokens import image_sizes, text_of
+from crosslens.models.tokens import count_text_bytes, image_sizes
 
-_MB = 1_000_000
+MEGABYTE = 1_000_000
 _JSON_BYTES_PER_PART = 80
 
 
@@ -37,10 +33,11 @@ class Limits:
                 self.max_images,
             )
         if self.max_bytes is not None and (size := _sent_bytes(request)) > self.max_bytes:
-            text = len(text_of(request).encode())
+            text = count_text_bytes(request)
             raise TooLarge(
-                f"The request is {size / _MB:.3g} MB and the limit is {self.max_bytes / _MB:g} MB. "
-                f"{SHRINK}, or set --max-request-mb if your limit is higher.",
+                f"The request is {size / MEGABYTE:.3g} MB and the limit is "
+                f"{self.max_bytes / MEGABYTE:g} MB. {SHRINK}, or set --max-request-mb if your "
+                "limit is higher.",
                 max(0, len(images) * (self.max_bytes - text) // max(1, size - text)),
             )
         allowed = self.max_side(len(images))
@@ -51,37 +48,6 @@ class Limits:
             )
 
 
-def limits_of(
-    spec: str,
-    base_urls: Sequence[str] = (),
-    max_images: int | None = None,
-    max_request_mb: float | None = None,
-) -> Limits:
-    """The provider's published limits, with the user's in their place. 0 lifts a limit."""
-    if not ((max_images or 0) >= 0 and 0 <= (max_request_mb or 0) < float("inf")):
-        raise InputError("--max-images and --max-request-mb must be numbers from 0 up.")
-    limits = _published(*split_spec(spec), base_urls)
-    if max_images is not None:
-        limits = replace(limits, max_images=max_images or None)
-    if max_request_mb is not None:
-        limits = replace(limits, max_bytes=round(max_request_mb * _MB) or None)
-    return limits
-
-
-def _published(provider: str, name: str, base_urls: Sequence[str]) -> Limits:
-    hosts = {urlsplit(url).hostname or "" for url in urls_of(provider, base_urls)}
-    if provider == "anthropic":
-        long_context = (context_tokens(provider, name) or 0) > 200_000
-        return Limits(600 if long_context else 100, 32 * _MB, ((0, 8000), (20, 2000)))
-    if provider == "google":
-        return Limits(3600, 100 * _MB)
-    if provider == "azure" or any(host.endswith(".openai.azure.com") for host in hosts):
-        return Limits(50)
-    if provider == "openai" and hosts <= {"api.openai.com"}:
-        return Limits(1500, 512 * _MB)
-    return Limits()
-
-
 def wire_bytes(image_bytes: int, text_bytes: int, parts: int) -> int:
     """The size of a request's body, in which base64 makes images a third larger."""
     return image_bytes * 4 // 3 + text_bytes + _JSON_BYTES_PER_PART * parts
@@ -89,4 +55,4 @@ def wire_bytes(image_bytes: int, text_bytes: int, parts: int) -> int:
 
 def _sent_bytes(request: Request) -> int:
     images = sum(len(image.data) for image in request.images)
-    return wire_bytes(images, len(text_of(request).encode()), len(request.parts))
+    return wire_bytes(images, count_text_bytes(request), len(request.parts))

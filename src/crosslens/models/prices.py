@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from crosslens.core import InputError, Usage
-from crosslens.models.spec import hide_credentials, split_spec, urls_of
+from crosslens.models.spec import split_spec
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
@@ -15,47 +15,49 @@ if TYPE_CHECKING:
 Price = Callable[[Usage], float]
 """The dollars for one request. Some rates rise with its length, so do not price a sum."""
 
+CACHE_WRITE_SURCHARGE = 0.25
+"""What OpenAI and Anthropic add to the price of input that they write to their caches."""
 
-def price_of(
-    spec: str, base_urls: Sequence[str] = (), prices: Mapping[str, str] | None = None
-) -> Price | None:
-    """None where no price is known, as for a server of one's own, whatever its model's name."""
-    provider, name = split_spec(spec)
-    given = {split_spec(key): _flat_price(key, rates) for key, rates in (prices or {}).items()}
-    if (provider, name) in given:
-        return given[provider, name]
-    if provider == "hf":
-        return lambda usage: 0.0
-    urls = urls_of(provider, base_urls)
-    # Behind any other provider's base URL is a gateway to that provider.
-    url = hide_credentials(urls[0]) if provider == "openai" and urls else None
-    # Public services use HTTPS, so a local server is spared loading the catalogue.
-    if (url and urlsplit(url).scheme != "https") or not _listed(provider, name, url):
+
+def parse_prices(given: Mapping[str, str]) -> dict[str, Price]:
+    """Turn texts of "INPUT,OUTPUT" dollars per million tokens into prices, by spec."""
+    return {"/".join(split_spec(spec)): _flat_price(spec, rates) for spec, rates in given.items()}
+
+
+def look_up_price(kind: str, name: str, url: str | None = None) -> Price | None:
+    """Find a model in the catalogue, under its provider or under the service at `url`."""
+    if not _calculate(kind, name, url):
         return None
 
     def price(usage: Usage) -> float:
-        listing = _listed(provider, name, url, usage)
+        listing = _calculate(kind, name, url, usage)
         assert listing is not None
+        if usage.cache_write_tokens and not listing.model_price.cache_write_mtok:
+            extra = round(usage.cache_write_tokens * CACHE_WRITE_SURCHARGE)
+            return price(
+                replace(usage, input_tokens=usage.input_tokens + extra, cache_write_tokens=0)
+            )
         return float(listing.total_price)
 
     return price
 
 
 def context_tokens(provider: str, name: str) -> int | None:
-    listing = _listed(provider, name)
+    listing = _calculate(provider, name)
     return listing.model.context_window if listing else None
 
 
-def _listed(
+def _calculate(
     provider: str, name: str, url: str | None = None, usage: Usage | None = None
 ) -> "PriceCalculation | None":
     import genai_prices
 
     usage = usage or Usage()
     tokens = genai_prices.Usage(
-        input_tokens=max(usage.input_tokens, usage.cached_tokens),
+        input_tokens=max(usage.input_tokens, usage.cached_tokens + usage.cache_write_tokens),
         output_tokens=usage.output_tokens,
         cache_read_tokens=usage.cached_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
     )
     try:
         if url:
@@ -75,4 +77,9 @@ def _flat_price(spec: str, rates: str) -> Price:
             f"--price {spec}={rates} is not two numbers. Give dollars per million input and "
             f"output tokens, such as --price {spec}=2.5,10."
         )
-    return lambda usage: (usage.input_tokens * per_input + usage.output_tokens * per_output) / 1e6
+
+    def price(usage: Usage) -> float:
+        sent = usage.input_tokens + CACHE_WRITE_SURCHARGE * usage.cache_write_tokens
+        return (sent * per_input + usage.output_tokens * per_output) / 1e6
+
+    return price

@@ -1,20 +1,11 @@
 """What the user typed to name a model: its spec and its base URLs."""
 
-import os
 import re
-from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from crosslens.core import InputError
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.plugins import plugin_names
-
-_URL_VARIABLES = {
-    "openai": "OPENAI_BASE_URL",
-    "azure": "AZURE_OPENAI_ENDPOINT",
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "google": "GOOGLE_GEMINI_BASE_URL",
-}
 
 
 def split_spec(spec: str) -> tuple[str, str]:
@@ -37,25 +28,12 @@ def split_spec(spec: str) -> tuple[str, str]:
     )
 
 
-def plain_spec(spec: str) -> str:
-    """As it is stored, so that `OpenAI/NAME` and `openai/NAME` are one model."""
-    return "/".join(split_spec(spec))
-
-
-def urls_of(provider: str, base_urls: str | Sequence[str]) -> list[str]:
-    """The given URLs, else the one in the provider's usual variable. Empty for its own host."""
-    typed = [base_urls] if isinstance(base_urls, str) else list(base_urls)
-    if not typed and (ambient := os.environ.get(_URL_VARIABLES.get(provider, ""))):
-        typed = [ambient]
-    return list(dict.fromkeys(map(_completed, typed)))
-
-
 def hide_credentials(url: str) -> str:
     """A URL without the parts that may hold a key."""
     return re.sub(r"^(\w+://)?(?:.*@)?([^?#]*).*", r"\1\2", url, flags=re.DOTALL)
 
 
-def _completed(typed: str) -> str:
+def complete_url(typed: str) -> str:
     url = typed.strip()
     try:
         if "://" not in url:

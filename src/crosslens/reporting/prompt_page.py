@@ -1,14 +1,20 @@
 """One request as a page: the very text and image bytes that the model would be sent."""
 
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import cast
 
 from crosslens.core import Frame, Image, Part, Prompt, Question, Request
 from crosslens.core.disk import write_whole
+from crosslens.core.identity import Weights
 from crosslens.reporting.pages import data_url, render
+from crosslens.reporting.report.private import setting
 
 
-def write_prompt_page(path: Path, question: Question, prompt: Prompt, request: Request) -> None:
+def write_prompt_page(
+    path: Path, question: Question, prompt: Prompt, request: Request, weights: Weights
+) -> None:
     blocks: list[str | list[tuple[str, str]]] = []
     pairs = zip(prompt.parts, request.parts, strict=True)
     for is_text, run in groupby(pairs, key=lambda pair: isinstance(pair[1], str)):
@@ -16,7 +22,13 @@ def write_prompt_page(path: Path, question: Question, prompt: Prompt, request: R
             blocks += [sent for _, sent in run if isinstance(sent, str)]
         else:
             blocks.append([_figure(part, sent) for part, sent in run if isinstance(sent, Image)])
-    write_whole(path, render("prompt.html", question=question, request=request, blocks=blocks))
+    # The page may be passed around, and a further request field may hold a key.
+    extra = cast("dict[str, object]", setting(request.generation.extra))
+    request = replace(request, generation=replace(request.generation, extra=extra))
+    write_whole(
+        path,
+        render("prompt.html", question=question, request=request, weights=weights, blocks=blocks),
+    )
 
 
 def _figure(picture: Part, image: Image) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """A run on disk: what it asks, what it stores, and how it scores."""
 
-from crosslens.runs.cases import Docket, docket_for, select_current
+from crosslens.runs.cases import DueCase, find_case, select_current
 from crosslens.runs.differences import (
     Difference,
     correct_together,
@@ -34,9 +34,9 @@ from crosslens.runs.summary import (
 )
 
 __all__ = [
-    "FORMAT", "RECORD_FILE", "TABLE", "Attempt", "Difference", "Docket", "Estimate", "Job",
+    "FORMAT", "RECORD_FILE", "TABLE", "Attempt", "Difference", "DueCase", "Estimate", "Job",
     "Labels", "Marker", "Marks", "Ruling", "Run", "RunFolder", "Shown", "Summary", "circular",
-    "correct_together", "describe_key", "docket_for", "estimate", "is_right", "metrics_of",
+    "correct_together", "describe_key", "estimate", "find_case", "is_right", "metrics_of",
     "model_record", "paired_differences", "read_record", "read_run", "record_text", "runs_in",
     "select_current", "summarise", "unpaired_differences", "weights_digest", "write_summary",
 ]  # fmt: skip

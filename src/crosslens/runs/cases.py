@@ -12,7 +12,7 @@ from crosslens.scoring.judges import Case
 
 
 @dataclass(frozen=True, slots=True)
-class Docket:
+class DueCase:
     """A case, with the question id and the digest that its ruling is stored under."""
 
     id: str
@@ -20,8 +20,8 @@ class Docket:
     case: Case
 
 
-def docket_for(job: Job, question: Question, reply: Reply) -> Docket | None:
-    """What has to be judged about a reply. An empty or refused one earns 0 without a judge."""
+def find_case(job: Job, question: Question, reply: Reply) -> DueCase | None:
+    """Return what has to be judged about a reply. An empty or refused one just earns 0."""
     if question.kind not in FREE_TEXT or question.answer is None or reply.finish == "refused":
         return None
     if answer_in(question, reply.text) is None:
@@ -29,11 +29,11 @@ def docket_for(job: Job, question: Question, reply: Reply) -> Docket | None:
     case = job.benchmark.case(question, reply.text, job.wording)
     if case is None:
         return None
-    return Docket(question.id, digest(question.text, describe_key(question), reply.text), case)
+    return DueCase(question.id, digest(question.text, describe_key(question), reply.text), case)
 
 
 def select_current(rulings: Iterable[Ruling]) -> list[Ruling]:
-    """The rulings that count. Where a name has stood for several judges, as when a folder's
+    """Return the rulings that count. Where a name has stood for several judges, as when a folder's
     weights were replaced, those are the rulings of the last one that gave a verdict."""
     stored = list(rulings)
     latest = {r.judge: r.about.get("identity") for r in stored if r.verdict is not None}

@@ -14,14 +14,25 @@ from crosslens.benchmarks import find_benchmark
 from crosslens.core import InputError, Question, Reply, Usage
 from crosslens.core.disk import write_atomically, write_json
 from crosslens.core.errors import join_names
+from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_changes
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike
 from crosslens.core.plugins import plugin_names
 from crosslens.core.progress import notify
+from crosslens.models import Call, merge_calls, open_calls
 from crosslens.runs.exposure import Marker, model_record, weights_digest
 from crosslens.runs.identity import find_change
 from crosslens.runs.job import Job
-from crosslens.runs.records import FORMAT, Attempt, Labels, Manifest, Ruling, Shown
+from crosslens.runs.records import (
+    FORMAT,
+    SAMPLED,
+    Attempt,
+    Labels,
+    Manifest,
+    Ruling,
+    Shown,
+    migrate_manifest,
+)
 
 
 class RunFolder:
@@ -30,6 +41,7 @@ class RunFolder:
         self.attempts = Journal(self.path / "replies", Attempt)
         self.rulings = Journal(self.path / "verdicts", Ruling)
         self.prompts = Journal(self.path / "prompts", Shown)
+        self.calls = open_calls(self.path)
         self.summary_path = self.path / "summary.json"
         self._manifest_path = self.path / "manifest.json"
         self._questions_path = self.path / "asked.jsonl"
@@ -43,12 +55,12 @@ class RunFolder:
             raise InputError(f"{self.path} is not a run: give a folder that --out wrote.")
         try:
             stored = orjson.loads(self._manifest_path.read_bytes())
-            if isinstance(stored, dict) and stored.get("format", 0) > FORMAT:
+            if stored.get("format", 0) > FORMAT:
                 raise InputError(
                     f"{self.path} was written by a newer crosslens. Upgrade to read it."
                 )
-            return TypeAdapter(Manifest).validate_python(stored)
-        except (ValueError, TypeError) as error:
+            return TypeAdapter(Manifest).validate_python(migrate_manifest(stored))
+        except (ValueError, TypeError, AttributeError) as error:
             raise InputError(
                 f"{self._manifest_path} is damaged, or not a run's manifest."
             ) from error
@@ -87,11 +99,50 @@ class RunFolder:
     def has_replies(self) -> bool:
         return any(attempt.reply for attempt in self.attempts)
 
-    def usage(self, ids: Collection[str] | None = None) -> list[Usage]:
-        """All that has been paid for, or for some of the questions, judges included."""
-        paid = [(attempt.id, attempt.reply.usage) for attempt in self.attempts if attempt.reply]
-        paid += [(ruling.id, ruling.usage) for ruling in self.rulings]
-        return [usage for id, usage in paid if ids is None or id in ids]
+    def read_charges(self) -> Iterator[Call]:
+        """Yield every call. What was paid for outside a gateway is yielded as a call too."""
+        yield from merge_calls(self.calls)
+        for attempt in self.attempts:
+            if attempt.reply and not attempt.calls:
+                yield Call(model="", role="model", question=attempt.id, usage=attempt.reply.usage)
+        for ruling in self.rulings:
+            if ruling.usage != Usage():
+                yield Call(model=ruling.judge, role="judge", question=ruling.id, usage=ruling.usage)
+
+    def usage(self) -> Iterator[Usage]:
+        """Yield all that has been paid for, judges included."""
+        return (call.usage for call in self.read_charges())
+
+    def weights(self) -> Weights:
+        """Return what is known of the weights, which a server may have told only as it replied."""
+        replies = (call for call in self.calls if call.is_answered and call.role == "model")
+        stored = self.manifest().weights
+        told = next((call for call in replies if not compare_weights(stored, call.weights)), None)
+        return {**(told.weights if told else {}), **stored}
+
+    def compare_weights(self, model: str, weights: Weights) -> list[str]:
+        """Say how these weights differ from the run's, or why that cannot be told."""
+        stored = self.weights()
+        if SAMPLED in stored and (sampled := weights_digest(model)):
+            weights = {**weights, SAMPLED: sampled}
+        changes = compare_weights(stored, weights)
+        if "revision" in changes and str(changes["revision"][1]).startswith(UNNAMED):
+            return [
+                f"nothing tells whether {model} still has the same weights (if it has, pass "
+                f"--revision {stored['revision']})"
+            ]
+        said = ", ".join(describe_changes(changes))
+        return [f"the weights of {model} have changed, as {said}"] if changes else []
+
+    def continue_sample(self, job: Job) -> Job:
+        """Return the job with this run's own questions, if no seed drew those."""
+        if job.protocol.seed is None or not self.has_replies():
+            return job
+        stored = self.manifest().protocol
+        if (stored.limit, stored.seed) != (job.protocol.limit, None):
+            return job
+        same = job.protocol.seed == 0 or stored.data == job.protocol.data
+        return job.with_sample_of(self.job()) if same else job
 
     def judges(self) -> set[str]:
         """Those whose verdicts count."""
@@ -107,7 +158,7 @@ class RunFolder:
         if not {*names}.isdisjoint(self.manifest().dropped_judges):
             self._change_dropped(lambda dropped: dropped - {*names})
 
-    def take_verdicts(
+    def copy_rulings(
         self, others: Iterable["RunFolder"], job: Job, judges: Collection[str]
     ) -> None:
         """A verdict is filed under the reply that it is about, so it holds in any run."""
@@ -120,28 +171,35 @@ class RunFolder:
                 have.add(place)
         self.rulings.close()
 
-    def refuse_another(self, job: Job, model: str, remedy: str) -> None:
-        """What `writing` would refuse, told without changing anything."""
+    def refuse_another(self, job: Job, model: str, weights: Weights, remedy: str) -> None:
+        """Refuse what `writing` would refuse, without changing anything."""
         if self.has_replies():
-            self._refuse_another(self.manifest(), self._manifest_of(job, model), job, remedy)
+            self._refuse_another(self._manifest_of(job, model, weights), job, remedy)
 
     @contextmanager
     def writing(
-        self, job: Job, model: str, part: str = "0-of-1", labels: Labels | None = None
+        self,
+        job: Job,
+        model: str,
+        weights: Weights | None = None,
+        shard: tuple[int, int] = (0, 1),
+        labels: Labels | None = None,
     ) -> Iterator[None]:
-        """Start the run or go on with it, as the only process on this `part` of it."""
+        """Start the run or go on with it, as the only process on these questions."""
         if self.path.is_file():
             raise InputError(f"--out {self.path} is a file. A run needs a folder.")
-        mine = FileLock(self._locks / f"part-{part}", blocking=False)
+        part = "part-{}-of-{}".format(*shard)
+        mine = FileLock(self._locks / part, blocking=False)
         try:
             with self.alone():
                 busy = self._busy_parts()
-                if f"part-{part}" in busy:
+                if part in busy or any(not name.endswith(f"-of-{shard[1]}") for name in busy):
                     raise InputError(
-                        f"Another process is already running {self.path}. Wait for it, or split "
-                        "the work between processes with --shard."
+                        f"Another process is already running {self.path}, and their questions "
+                        "overlap. Wait for it, or give every process a --shard I/N with one N."
                     )
-                self._adopt(job, model, labels, in_use=bool(busy))
+                wanted = self._manifest_of(job, model, weights or {})
+                self._adopt(replace(wanted, labels=labels), job, in_use=bool(busy))
                 mine.acquire()
             yield
         finally:
@@ -156,7 +214,7 @@ class RunFolder:
             yield
 
     def close(self) -> None:
-        for journal in (self.attempts, self.rulings, self.prompts):
+        for journal in (self.attempts, self.rulings, self.prompts, self.calls):
             journal.close()
 
     def rekey(self, job: Job) -> None:
@@ -175,7 +233,7 @@ class RunFolder:
             write_json(self._manifest_path, replace(stored, dropped_judges=dropped))
 
     @staticmethod
-    def _manifest_of(job: Job, model: str) -> Manifest:
+    def _manifest_of(job: Job, model: str, weights: Weights) -> Manifest:
         seen = Marker(job.name).overlapping(job.questions, job.exposure | model_record(model))
         return Manifest(
             benchmark=job.name,
@@ -184,41 +242,40 @@ class RunFolder:
             questions=len(job.questions),
             protocol=job.protocol,
             wording=job.wording,
-            weights=weights_digest(model),
+            weights=weights,
             trained_on=tuple(seen),
         )
 
-    def _adopt(self, job: Job, model: str, labels: Labels | None, in_use: bool) -> None:
-        wanted = replace(self._manifest_of(job, model), labels=labels)
+    def _adopt(self, wanted: Manifest, job: Job, in_use: bool) -> None:
         if self.exists():
             stored = self.manifest()
             # A run with no reply yet, say after a mistyped model name, has nothing to mix with.
             if in_use or self.has_replies():
-                self._refuse_another(stored, wanted, job, "Choose another --out")
+                self._refuse_another(wanted, job, "Choose another --out")
+                found = {k: v for k, v in wanted.weights.items() if k != "revision"}
                 # Going on without the folder or the flag that told of them changes neither.
                 wanted = replace(
                     wanted,
-                    weights=wanted.weights or stored.weights,
+                    weights={**found, **stored.weights},
                     trained_on=tuple(dict.fromkeys([*stored.trained_on, *wanted.trained_on])),
                     dropped_judges=stored.dropped_judges,
-                    labels=labels or stored.labels,
+                    labels=wanted.labels or stored.labels,
                 )
         elif self._questions_path.exists() or self.summary_path.exists() or any(self.attempts):
             raise InputError(f"{self.path} holds results with no manifest. Choose another --out.")
         self._store(wanted, job.questions)
 
-    def _refuse_another(self, stored: Manifest, wanted: Manifest, job: Job, remedy: str) -> None:
+    def _refuse_another(self, wanted: Manifest, job: Job, remedy: str) -> None:
+        stored = self.manifest()
         changed = {
             name: (getattr(stored, name), getattr(wanted, name)) for name in ("benchmark", "model")
         } | stored.protocol.differences(wanted.protocol)
         data_changed = changed.pop("data", None)
-        differences = [
-            f"{name} was {before!r} and is now {now!r}"
-            for name, (before, now) in changed.items()
-            if before != now
-        ]
-        if stored.model == wanted.model and wanted.weights not in ("", stored.weights):
-            differences.append(f"the weights of {wanted.model} have changed")
+        differences = describe_changes(
+            {n: pair for n, pair in changed.items() if pair[0] != pair[1]}
+        )
+        if stored.model == wanted.model:
+            differences += self.compare_weights(wanted.model, wanted.weights)
         if data_changed and not differences:
             change = find_change(self.job().questions, job.questions, keys_may_change=False)
             differences += [f"the data differs, as {change}"] if change else []

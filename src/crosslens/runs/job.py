@@ -1,14 +1,15 @@
 """What a run asks: its questions, and the protocol that they are asked under."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from crosslens.benchmarks import Benchmark
 from crosslens.core import InputError, Protocol, Question, Wording, digest
 from crosslens.core.ablations import ablate, select_by_view
 from crosslens.core.options import ProtocolOptions
+from crosslens.core.sample import count_limit, draw_sample
 from crosslens.media.cues import IMAGES_PER_QUESTION, Cue, cues_digest, find_cues
 from crosslens.runs.exposure import Marks
 from crosslens.runs.identity import describe_key, describe_question
@@ -29,7 +30,13 @@ class Job:
     exposure: Marks = frozenset()
     """What its prompts were fitted to, and what `--trained-on` says that the model was."""
 
-    def worded(self, wording: Wording) -> "Job":
+    method: Callable[..., Any] | None = None
+    sampler: Callable[..., Any] | None = None
+    """The code that the protocol names. Only a job that is about to be asked has it."""
+    pool: Sequence[Question] = ()
+    """The questions that its sample was drawn from, if it has a limit."""
+
+    def with_wording(self, wording: Wording) -> "Job":
         prompts = f"{wording.source}:{digest(wording.templates)[:8]}"
         return replace(self, wording=wording, protocol=replace(self.protocol, prompts=prompts))
 
@@ -44,35 +51,34 @@ class Job:
             ) from error
         return replace(self, questions=questions, protocol=replace(self.protocol, data=data))
 
-    def ablating(self, protocol: Protocol, questions: Sequence[Question]) -> "Job":
-        """The job that selects from these plain questions and asks them as `protocol` says.
-
-        Its data digest is taken before the ablation, and so equals that of the plain run.
-        """
+    def select(self, protocol: Protocol, questions: Sequence[Question]) -> "Job":
+        """Return the job that takes from these plain questions and asks them as `protocol` says."""
         in_tasks = [q for q in questions if not protocol.tasks or q.task in protocol.tasks]
-        having = select_by_view(in_tasks, protocol)
-        protocol = replace(protocol, left_out=len(in_tasks) - len(having))
-        job = replace(self, protocol=protocol).with_questions(_limited(having, protocol.limit))
-        return replace(job, questions=[a for q in job.questions for a in ablate(q, protocol)])
+        pool = select_by_view(in_tasks, protocol)
+        limit = count_limit(protocol.limit, len(pool))
+        seed = None if limit is None else protocol.seed
+        protocol = replace(protocol, left_out=len(in_tasks) - len(pool), limit=limit, seed=seed)
+        if limit is None:
+            return replace(self, pool=())._ablate(protocol, pool)
+        return replace(self, pool=pool)._ablate(protocol, draw_sample(pool, limit, seed or 0))
+
+    def with_sample_of(self, stored: "Job") -> "Job":
+        """Return the job with a stored run's questions, however those were chosen."""
+        shares = {question.id: question.stands_for for question in stored.questions}
+        kept = [replace(q, stands_for=shares[q.id]) for q in self.pool if q.id in shares]
+        return self._ablate(replace(self.protocol, seed=stored.protocol.seed), kept)
 
     def extra_images(self, question: Question) -> int:
         """How many images a request holds besides its frames."""
         return len(question.references) + (IMAGES_PER_QUESTION if self.protocol.cues else 0)
 
     def with_cues(self, options: ProtocolOptions) -> "Job":
-        if options.get("cues") is None:
+        if options.cues is None:
             return self
-        cues = find_cues(options["cues"], options.get("cues_up", "-y"), self.questions)
+        cues = find_cues(options.cues, options.cues_up, self.questions)
         return replace(self, cues=cues, protocol=replace(self.protocol, cues=cues_digest(cues)))
 
-
-def _limited(chosen: list[Question], limit: int | None) -> list[Question]:
-    if limit is None:
-        return chosen
-    seen: dict[str, int] = defaultdict(int)
-    turns = []
-    for position, question in enumerate(chosen):
-        seen[question.task] += 1
-        turns.append((seen[question.task], position))
-    kept = sorted(position for _, position in sorted(turns)[:limit])
-    return [chosen[position] for position in kept]
+    def _ablate(self, protocol: Protocol, questions: Sequence[Question]) -> "Job":
+        """The data's digest is taken before the ablation, and so equals that of the plain run."""
+        job = replace(self, protocol=protocol).with_questions(questions)
+        return replace(job, questions=[a for q in questions for a in ablate(q, protocol)])

@@ -18,8 +18,9 @@ from crosslens.core import (
     Video,
     Wording,
 )
+from crosslens.core.identity import Weights
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +41,7 @@ class Manifest:
     """How many there are, so that a copy that was cut short cannot shrink the denominator."""
     protocol: Protocol
     wording: Wording
-    weights: str = ""
-    """A digest of them, if the model is a local folder."""
+    weights: Weights = field(default_factory=dict)
     trained_on: tuple[str, ...] = ()
     """The questions that the model or the prompts were fitted to, or whose footage they were."""
     dropped_judges: tuple[str, ...] = ()
@@ -58,6 +58,10 @@ class Attempt:
     error: str = ""
     media: tuple[str, ...] = ()
     """The fingerprint of each of `Question.videos` when it was shown."""
+    calls: int = 0
+    """How many calls it took. With none, as after an import, its usage is in no other record."""
+    seconds: float | None = None
+    """How long those calls took."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +75,7 @@ class Ruling:
     verdict: Verdict | None = None
     error: str = ""
     usage: Usage = field(default_factory=Usage)
+    """What it cost, in format 1. Since then that stands in the run's calls."""
     about: Mapping[str, Any] = field(default_factory=dict)
     """What `Protocol.judges` says of this judge."""
 
@@ -80,16 +85,21 @@ _Cell = tuple[int, int, float]
 
 @dataclass(frozen=True, slots=True)
 class Shown:
-    """A prompt in short. A picture is a cell or a grid of them: (source, frame index, seconds)."""
+    """What the model was shown for a question, over all of its calls, with the settings as sent.
+
+    A picture is a cell or a grid of them: (source, frame index, seconds).
+    """
 
     id: str
     system: str | None
     generation: Generation
     sources: list[tuple[str, Video, Render]]
     parts: list[str | _Cell | list[_Cell]]
+    planned: Generation | None = None
+    """The settings before the provider changed any. In format 1, `generation` holds these."""
 
     @classmethod
-    def of(cls, id: str, prompt: Prompt) -> "Shown":
+    def of(cls, id: str, prompt: Prompt, sent: Generation) -> "Shown":
         sources: list[tuple[str, Video, Render]] = []
 
         def cell(frame: Frame) -> _Cell:
@@ -104,7 +114,8 @@ class Shown:
             return part if isinstance(part, str) else cell(part)
 
         parts = [short(part) for part in prompt.parts]
-        return cls(id, prompt.system, prompt.generation, sources, parts)
+        planned = None if sent == prompt.generation else prompt.generation
+        return cls(id, prompt.system, sent, sources, parts, planned)
 
     def prompt(self) -> Prompt:
         def frame(source: int, index: int, seconds: float) -> Frame:
@@ -117,4 +128,15 @@ class Shown:
                 return Grid(cells, tuple(cell.view for cell in cells))
             return part if isinstance(part, str) else frame(*part)
 
-        return Prompt(tuple(map(whole, self.parts)), self.system, self.generation)
+        return Prompt(tuple(map(whole, self.parts)), self.system, self.planned or self.generation)
+
+
+SAMPLED = "sampled digest"
+"""All that format 1 knew of weights: a digest of some blocks of a local model's files."""
+
+
+def migrate_manifest(stored: dict[str, Any]) -> dict[str, Any]:
+    """Bring a manifest of any earlier format up to this one."""
+    if isinstance(weights := stored.get("weights"), str):
+        stored = stored | {"weights": {SAMPLED: weights} if weights else {}}
+    return stored | {"format": FORMAT}

@@ -2,13 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from crosslens.benchmarks import Result
-from crosslens.core import MAIN, Credit, Protocol, Question, Reply, Score, Status, Usage, Verdict
+from crosslens.core import (
+    MAIN,
+    Credit,
+    Generation,
+    Protocol,
+    Question,
+    Reply,
+    Score,
+    Status,
+    Usage,
+    Verdict,
+)
+from crosslens.core.identity import Weights
 from crosslens.core.options import PathLike
-from crosslens.runs.cases import docket_for, select_current
+from crosslens.runs.cases import find_case, select_current
 from crosslens.runs.folder import RunFolder
 from crosslens.runs.job import Job
 from crosslens.runs.records import Attempt, Labels, Ruling
@@ -26,11 +38,12 @@ class Run:
     job: Job
     model: str
     protocol: Protocol
-    """The job's, with the reader and the judges that scored it."""
+    """The job's, with the settings that were really sent, and the reader and the judges."""
     results: Sequence[Result]
     usage: Usage
     judge_usage: Usage
     labels: Labels | None = None
+    weights: Weights = field(default_factory=dict)
 
     def judged_by(self, judge: str) -> list[Result]:
         """The free-text results as they would be with this judge alone."""
@@ -48,10 +61,13 @@ class Run:
 
 
 def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()) -> Run:
-    """Score a run folder.
+    """Score a stored run, and return every question with its reply, verdicts and score.
 
-    Its judges are those that have given a verdict, and those `named` in this call that have
-    tried to. So a mistyped judge does not leave the run unjudged for good.
+    Args:
+        path: The run's folder.
+        job: The run's job, if it is already loaded.
+        named: Judges that count although they have given no verdict yet. Others count only once
+            they have, so a mistyped judge does not leave the run unjudged for good.
     """
     folder = RunFolder(path)
     job = job or folder.job()
@@ -72,10 +88,36 @@ def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()
         _result(job, question, attempts.get(question.id), sorted(panels[question.kind]), rulings)
         for question in job.questions
     ]
+    paid: dict[bool, list[Usage]] = {False: [], True: []}
+    sent: list[Generation] = []
+    for call in folder.read_charges():
+        paid[call.role == "judge"].append(call.usage)
+        if call.role == "model" and call.is_answered and call.generation not in sent:
+            sent.append(call.generation)
+    if earlier := {id for id, attempt in attempts.items() if attempt.reply and not attempt.calls}:
+        sent += (shown.generation for shown in folder.prompts if shown.id in earlier)
     protocol = replace(job.protocol, reader=readers.VERSION, judges=dict(sorted(about.items())))
-    usage = Usage.total(attempt.reply.usage for attempt in attempts.values() if attempt.reply)
-    judge_usage = Usage.total(ruling.usage for ruling in stored)
-    return Run(folder, job, manifest.model, protocol, results, usage, judge_usage, manifest.labels)
+    usage, judge_usage = map(Usage.total, paid.values())
+    return Run(
+        folder, job, manifest.model, _as_sent(protocol, sent), results, usage, judge_usage,
+        manifest.labels, folder.weights(),
+    )  # fmt: skip
+
+
+def _as_sent(protocol: Protocol, sent: Sequence[Generation]) -> Protocol:
+    if not sent:
+        return protocol
+    values = {
+        item.name: list({repr(v): v for v in (getattr(each, item.name) for each in sent)}.values())
+        for item in fields(Generation)
+    }
+    # 0 and 0.0 are one value.
+    distinct = {n: [v for at, v in enumerate(vs) if v not in vs[:at]] for n, vs in values.items()}
+    return replace(
+        protocol,
+        generation=Generation(**{name: vs[0] for name, vs in distinct.items() if len(vs) == 1}),
+        varied={name: tuple(sorted(vs, key=str)) for name, vs in distinct.items() if len(vs) > 1},
+    )
 
 
 def _result(
@@ -97,11 +139,11 @@ def _result(
         return Result(question, reply, Score("unjudged", answer, reason=_NO_KEY))
     verdicts: dict[str, Verdict] = {}
     pending = ""
-    if docket := docket_for(job, question, reply):
+    if due := find_case(job, question, reply):
         hint = job.benchmark.card.judge_hint or _JUDGE_HINTS[question.kind]
         pending = "" if panel else f"No judge has been named. Pass {hint}."
         for judge in panel:
-            ruling = rulings.get((judge, question.id, docket.digest))
+            ruling = rulings.get((judge, question.id, due.digest))
             if ruling is not None and ruling.verdict is not None:
                 verdicts[judge] = ruling.verdict
             else:

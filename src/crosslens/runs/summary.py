@@ -9,6 +9,7 @@ from crosslens.benchmarks import Result
 from crosslens.benchmarks.contract import check_metrics
 from crosslens.core import MAIN, Credit, Metric, Protocol, Score, Status, Usage
 from crosslens.core.disk import write_json
+from crosslens.core.identity import Weights
 from crosslens.runs.records import FORMAT
 from crosslens.runs.results import Run
 from crosslens.scoring.statistics import (
@@ -45,6 +46,8 @@ class Summary:
     complete: bool
     """Every selected question was scored."""
     protocol: Protocol
+    weights: Weights = field(default_factory=dict)
+    """What is known of them, such as a commit and a precision, or a server's model root."""
     counts: Mapping[str, int]
     scores: Mapping[str, Estimate]
     unjudged_scores: Sequence[str] = ()
@@ -81,6 +84,7 @@ def summarise(run: Run) -> Summary:
         model=run.model,
         complete=not (counts["failed"] or counts["unjudged"]),
         protocol=run.protocol,
+        weights=run.weights,
         counts={"total": len(run.results)} | {name: counts[name] for name in get_args(Status)},
         scores=scores,
         unjudged_scores=unjudged,
@@ -134,7 +138,10 @@ def observations(
     metric: Metric, results: Mapping[str, Result], value: Callable[[Score], float]
 ) -> Parts:
     def observed(result: Result) -> Observation:
-        return Observation(value(result.score), result.question.weight, result.question.cluster)
+        question = result.question
+        return Observation(
+            value(result.score), question.weight * question.stands_for, question.cluster
+        )
 
     return [[observed(results[id]) for id in part] for part in metric.parts]
 

@@ -1,10 +1,10 @@
 """Judges: a benchmark states a case, a judge decides it, and the engine stores the verdict."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
-from crosslens.core import Model, QuestionError, Reply, Request, Verdict, digest
+from crosslens.core import QuestionError, Reply, Request, Verdict, digest
 
 ATTEMPTS = 3
 
@@ -40,29 +40,26 @@ def fenced(text: str) -> str:
     return f"<<<data {mark}>>>\n{text}\n<<<end of data {mark}>>>"
 
 
-def decide(inquiry: Inquiry, judge: Model, paid: Callable[[Reply], None]) -> Verdict:
-    """Ask until the verdict is usable, telling `paid` of every reply. Never guesses one."""
-
-    def read(reply: Reply) -> Verdict:
-        paid(reply)
-        return inquiry.read(reply.text)
-
+def decide(inquiry: Inquiry, judge: Callable[[Request], Reply]) -> Verdict:
+    """Ask until the verdict is usable. One is never guessed."""
     try:
-        return until_usable(judge, inquiry.request, read)
+        return until_usable(judge, inquiry.request, lambda reply: inquiry.read(reply.text))
     except Unusable as error:
         message = f"The judge gave no usable verdict in {ATTEMPTS} tries: {error}"
         raise QuestionError(message) from error
 
 
-def until_usable(model: Model, request: Request, read: Callable[[Reply], Value]) -> Value:
+def until_usable(
+    ask: Callable[[Request], Reply], request: Request, read: Callable[[Reply], Value]
+) -> Value:
     """Ask again while `read` raises ValueError, telling the model what was wrong."""
     for _ in range(ATTEMPTS):
-        reply = model.reply(request)
+        reply = ask(request)
         try:
             return read(reply)
         except ValueError as error:
             problem = error
         # At temperature 0 the same words would only bring the same reply again.
         reminder = f"\n\nAn earlier reply was unusable ({problem}). Keep to the form asked for."
-        request = replace(request, parts=(*request.parts, reminder))
+        request = request.extend(reminder)
     raise Unusable(str(problem))

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from crosslens.scoring.student import critical_value, two_sided_p
-
 SIGNIFICANCE = 0.05
 
 
@@ -75,7 +73,7 @@ def clustered_mean(parts: Parts) -> Mean:
 
 def interval(mean: Mean) -> tuple[float, float]:
     """A 95% interval for a mean of any values, such as paired differences."""
-    margin = critical_value(SIGNIFICANCE, mean.freedom) * math.sqrt(mean.variance)
+    margin = _critical_value(mean.freedom) * math.sqrt(mean.variance)
     return mean.value - margin, mean.value + margin
 
 
@@ -85,7 +83,7 @@ def score_interval(mean: Mean) -> tuple[float, float]:
     p = mean.value
     if not 0 <= p <= 1:  # a cosine can be negative
         return interval(mean)
-    pull = critical_value(SIGNIFICANCE, mean.freedom) ** 2 / _effective_size(mean)
+    pull = _critical_value(mean.freedom) ** 2 / _effective_size(mean)
     centre = (p + pull / 2) / (1 + pull)
     margin = math.sqrt(pull * p * (1 - p) + pull**2 / 4) / (1 + pull)
     return min(p, max(0.0, centre - margin)), max(p, min(1.0, centre + margin))
@@ -128,10 +126,22 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
+def _critical_value(freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 1 - SIGNIFICANCE / 2))
+
+
+def _two_sided_p(t: float, freedom: float) -> float:
+    from scipy.special import stdtr
+
+    return 2 * float(stdtr(freedom, -t))
+
+
 def _contrast(mean: Mean) -> Contrast:
     low, high = interval(mean)
     t = abs(mean.value) / math.sqrt(max(mean.variance, 1e-30))
-    p = two_sided_p(t, mean.freedom)
+    p = _two_sided_p(t, mean.freedom)
     return Contrast(mean.value, max(-1.0, low), min(1.0, high), p)
 
 

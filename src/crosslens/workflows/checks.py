@@ -1,15 +1,17 @@
 """`check`: whether a run will work and what it will cost. Nothing is sent to any model."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
-from typing import Unpack
+from typing import Any
 
 from crosslens.core import InputError, MediaError, Question, QuestionError, Usage
 from crosslens.core.errors import join_names, unknown
-from crosslens.core.options import PathLike, RunOptions, as_names, given, user_path
+from crosslens.core.identity import Weights
+from crosslens.core.options import PathLike, RunOptions, user_path
 from crosslens.core.plugins import plugin_names
 from crosslens.engine import (
     Forecast,
@@ -17,8 +19,6 @@ from crosslens.engine import (
     Planner,
     forecast,
     frames_advice,
-    judge_urls,
-    limits_for,
     load_job,
     missing_media,
     parse_shard,
@@ -26,14 +26,14 @@ from crosslens.engine import (
 )
 from crosslens.media.cache import cache_limit_bytes
 from crosslens.media.store import FrameStore
-from crosslens.models import Limits, estimate_input_tokens, price_of
+from crosslens.models import Limits, ModelLike, Provider, find_model, find_provider, locate_helper
 from crosslens.reporting.prompt_page import write_prompt_page
 from crosslens.runs import Job
 from crosslens.scoring.credit import FREE_TEXT
 from crosslens.scoring.judges import Inquiry
 
 _SIZE_MARGIN = 0.9  # sizes are estimated from a sample of the frames
-_ANY_SERVER = "openai/any"
+
 # A direct answer and a paragraph. A reasoning model's thinking comes on top.
 _CLOSED_REPLY_TOKENS, _FREE_REPLY_TOKENS = 16, 300
 
@@ -85,37 +85,49 @@ def check(
     benchmark: str,
     *,
     data: PathLike,
-    model: str | None = None,
+    model: ModelLike = None,
     shard: str | None = None,
     decode: bool = False,
     page: PathLike | None = None,
     question: str | None = None,
-    **options: Unpack[RunOptions],
+    **options: Any,
 ) -> Check:
     """Find what would go wrong in a run, and estimate its size and cost.
 
-    Every video is opened. With `decode`, every wanted frame is decoded into the cache too.
-    `page` is an HTML file to write with the exact prompt of `question`, or of the first one.
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The benchmark's folder, or a file of your own questions.
+        model: The model whose limits and prices apply.
+        shard: "I/N" checks one part of the questions.
+        decode: Decode every wanted frame into the cache, which finds damage inside a video.
+        page: An HTML file to write with one exact prompt.
+        question: The id of that prompt's question. By default, the first.
+        **options: Any field of `RunOptions`.
     """
-    options = given(options, RunOptions)
+    chosen = RunOptions.parse(options)
     bad_rows: list[str] = []
-    job = load_job(benchmark, data, options, bad_rows)
+    job = load_job(benchmark, data, chosen, bad_rows)
     number, shards = parse_shard(shard)
     questions = split_evenly(job.questions, shards)[number]
     videos = dict.fromkeys(video for question in questions for video in question.videos)
     missing = missing_media(job, questions)
     gone = set(missing)
     absent = {v for v in videos if v.path in gone or not gone.isdisjoint(v.images)}
-    limits = limits_for(model, options) if model else _own_limits(options)
+    # With no model named, what holds for any server of one's own applies.
+    provider = find_model(
+        model or "openai/any", chosen if model else replace(chosen, base_url=("localhost",))
+    )
+    provider.adjust(job.protocol.generation)
+    limits = provider.limits
     with FrameStore(thorough=decode) as store:
         present = [q for q in questions if absent.isdisjoint(q.videos)]
         outlook = forecast(job, present, store, decode)
         over_limit = list(_over_limit(job, outlook, limits, store))
         if page is not None:
-            _write_page(job, question, outlook, store, user_path(page))
+            _write_page(job, question, outlook, store, provider, user_path(page))
     unreadable = _by_reason(outlook.errors, media=True)
     faulty = bad_rows + _by_reason(outlook.errors, media=False)
-    expenses = _expenses(job, outlook, model, options)
+    expenses = _expenses(job, outlook, provider, provider.spec if model else "model", chosen)
     return Check(
         ok=not (missing or unreadable or faulty or over_limit),
         questions=len(questions),
@@ -123,18 +135,13 @@ def check(
         unreadable=unreadable,
         faulty=faulty,
         over_limit=over_limit,
-        warnings=list(_warnings(questions, outlook, expenses, options)),
+        warnings=list(_warnings(questions, outlook, expenses, chosen)),
         images=Spread.of([outline.images for outline in outlook.outlines], limits.max_images),
         request_bytes=Spread.of(list(map(outlook.sent_bytes, outlook.outlines)), limits.max_bytes),
         expenses=expenses,
         cache_bytes=outlook.cache_bytes,
         page=None if page is None else Path(page),
     )
-
-
-def _own_limits(options: RunOptions) -> Limits:
-    megabytes = options.get("max_request_mb")
-    return Limits(options.get("max_images") or None, round(megabytes * 1e6) if megabytes else None)
 
 
 def _by_reason(errors: Mapping[str, QuestionError], media: bool) -> list[str]:
@@ -184,10 +191,12 @@ def _warnings(
         )
     if keyless := sum(question.answer is None and not question.fault for question in questions):
         yield f"{keyless:,} questions have no answer, so their replies will be stored unscored."
-    if not options.get("judge") and (free := sum(q.kind in FREE_TEXT for q in questions)):
+    if not options.judge and (free := sum(q.kind in FREE_TEXT for q in questions)):
         yield f"{free:,} questions need a --judge. One can be added later with `crosslens score`."
+    if options.method:
+        yield "The sizes and costs are of the benchmark's own prompt. The method may send more."
     dollars = sum(expense.dollars or 0 for expense in expenses.values())
-    if dollars > options.get("max_cost", float("inf")):
+    if options.max_cost is not None and dollars > options.max_cost:
         yield f"At about ${dollars:,.2f}, the run would stop early at --max-cost."
     if outlook.cache_bytes > (room := cache_limit_bytes()):
         yield (
@@ -197,13 +206,14 @@ def _warnings(
 
 
 def _expenses(
-    job: Job, outlook: Forecast, model: str | None, options: RunOptions
+    job: Job, outlook: Forecast, model: Provider, name: str, options: RunOptions
 ) -> dict[str, Expense]:
-    urls = as_names(options.get("base_url"))
-
-    def expense(spec: str, at: Sequence[str], outlines: Sequence[Outline]) -> Expense:
-        price = price_of(spec, at, options.get("price")) if spec != _ANY_SERVER else None
-        tokens = [_input_tokens(spec, outline) for outline in outlines]
+    def expense(provider: Provider, outlines: Sequence[Outline]) -> Expense:
+        price = provider.choose_price(options.price)
+        tokens = [
+            provider.estimate_tokens(o.text_bytes, Counter(o.sizes).elements(), o.image_detail)
+            for o in outlines
+        ]
         if price is None:
             return Expense(len(outlines), sum(tokens), None, None)
         usual, most = 0.0, 0.0
@@ -215,21 +225,18 @@ def _expenses(
             most += price(Usage(sent, outline.max_tokens or short))
         return Expense(len(outlines), sum(tokens), usual, most)
 
-    expenses = {model or "model": expense(model or _ANY_SERVER, urls, outlook.outlines)}
+    votes = {False: job.protocol.samples, True: 1}
+    sent = [o for o in outlook.outlines for _ in range(votes[o.question.kind in FREE_TEXT])]
+    expenses = {name: expense(model, sent)}
     if inquiries := list(_inquiries(job, outlook.outlines)):
-        for judge in filter(_is_language_model, as_names(options.get("judge"))):
-            at = judge_urls(judge, options, model or "", urls)
-            expenses[f"judge {judge}"] = expense(judge, at, inquiries)
+        for judge in filter(_is_language_model, options.judge):
+            server = locate_helper(judge, options.judge_server, None if name == "model" else model)
+            expenses[f"judge {judge}"] = expense(find_provider(judge, server), inquiries)
     return expenses
 
 
 def _is_language_model(spec: str) -> bool:
     return spec.partition("/")[0].lower() in plugin_names("provider")
-
-
-def _input_tokens(spec: str, outline: Outline) -> int:
-    sizes = [size for size, count in outline.sizes.items() for _ in range(count)]
-    return estimate_input_tokens(spec, outline.text_bytes, sizes, outline.image_detail)
 
 
 def _inquiries(job: Job, outlines: Sequence[Outline]) -> Iterator[Outline]:
@@ -245,7 +252,9 @@ def _inquiries(job: Job, outlines: Sequence[Outline]) -> Iterator[Outline]:
                 yield replace(outline, text_bytes=text, sizes={}, max_tokens=tokens)
 
 
-def _write_page(job: Job, id: str | None, outlook: Forecast, store: FrameStore, path: Path) -> None:
+def _write_page(
+    job: Job, id: str | None, outlook: Forecast, store: FrameStore, model: Provider, path: Path
+) -> None:
     questions = {question.id: question for question in job.questions}
     if id is None and not outlook.outlines:
         raise InputError("No question's media can be read, so there is no prompt to show.")
@@ -254,4 +263,9 @@ def _write_page(job: Job, id: str | None, outlook: Forecast, store: FrameStore, 
     question = outlook.outlines[0].question if id is None else questions[id]
     planner = Planner(job, store)
     prompt = planner.plan(question)
-    write_prompt_page(path, question, prompt, planner.request(question, prompt))
+    request = replace(planner.request(question, prompt), generation=model.adjust(prompt.generation))
+    weights: Weights = {}
+    if model.in_process and model.is_identifiable:
+        with suppress(InputError):  # the page is wanted even where the model is not at hand
+            weights = model.confirm_all()
+    write_prompt_page(path, question, prompt, request, weights)

@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from crosslens.construction import generate
-from crosslens.core.options import Names, PathLike, RunOptions
+from crosslens.core.options import Names, PathLike
 from crosslens.core.progress import notify
 from crosslens.engine import run
 from crosslens.reporting.report import report
@@ -40,7 +41,7 @@ def demo(
         "simulated", out=folder / "simulated", families=_FAMILIES, scenes=_SCENES, cameras=_CAMERAS
     )
     run_folder = folder / "runs" / _folder_name(model)
-    options: RunOptions = {"base_url": base_url or (), "frames": _FRAMES}
+    options: dict[str, Any] = {"base_url": base_url or (), "frames": _FRAMES}
     if model == MODEL:  # another may have to reason before it answers
         options["max_tokens"] = _MAX_TOKENS
     summary = run("custom", data=made.questions, model=model, out=run_folder, **options)

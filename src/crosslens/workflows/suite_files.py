@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from crosslens.core import InputError
+from crosslens.core.code import is_reference
 from crosslens.core.errors import unknown
 from crosslens.core.files import column_name, parse_as, read_toml
-from crosslens.core.options import RunOptions
+from crosslens.core.options import Names, RunOptions
 from crosslens.core.values import resolve_path
-from crosslens.models import plain_spec
+from crosslens.models import split_spec
 from crosslens.runs import Labels
 
+_OPTIONS = {item.name: item.type for item in fields(RunOptions)}
 _PATHS = ("prompts", "cues")
+_CODE = ("method", "sampler")
 _EXAMPLE = (
     '[models.first]\nmodel = "openai/NAME"\nbase_url = "http://127.0.0.1:8000/v1"\n\n'
     '[benchmarks.crossvid]\ndata = "CrossVid"'
@@ -56,7 +59,7 @@ def read_suite(path: Path) -> SuiteFile:
 def _pairings(path: Path, shared: Table) -> Iterator[Pairing]:
     models = _tables(path, shared.pop("models", None), "models", ("model",))
     benchmarks = _tables(path, shared.pop("benchmarks", None), "benchmarks", ("data", "benchmark"))
-    specs = {name: plain_spec(str(table.pop("model"))) for name, table in models.items()}
+    specs = {name: _resolve_model(path, str(table.pop("model"))) for name, table in models.items()}
     for title, table in benchmarks.items():
         benchmark = str(table.pop("benchmark", title))
         data = resolve_path(path.parent, str(table.pop("data")))
@@ -85,7 +88,7 @@ def _tables(path: Path, found: object, section: str, own: Sequence[str]) -> dict
 
 def _known(table: Table, own: Sequence[str], where: str) -> Table:
     """Its keys as Python spells them: `Base-URL` is `base_url`, and `set` is `settings`."""
-    allowed = [*own, *RunOptions.__annotations__]
+    allowed = [*own, *_OPTIONS]
     spelt = {re.sub("^set$", "settings", column_name(name)): table[name] for name in table}
     for name in spelt:
         if name not in allowed:
@@ -97,8 +100,20 @@ def _options(path: Path, tables: Sequence[Table]) -> RunOptions:
     """A later table wins, but key by key inside an option such as `settings`."""
     options: Table = {}
     for name, written in (item for table in tables for item in table.items()):
-        value = parse_as(RunOptions.__annotations__[name], written, f"{path}, {name}")
-        if name in _PATHS:
-            value = resolve_path(path.parent, str(value))
+        value = parse_as(
+            str if name in _CODE else _as_written(_OPTIONS[name]), written, f"{path}, {name}"
+        )
+        if name in _PATHS or (name in _CODE and is_reference(value)):
+            value = str(resolve_path(path.parent, str(value)))
         options[name] = {**options.get(name, {}), **value} if isinstance(value, dict) else value
-    return cast("RunOptions", options)
+    return RunOptions.parse(options)
+
+
+def _as_written(kind: Any) -> Any:
+    """One name needs no list around it."""
+    return Names if kind == tuple[str, ...] else kind
+
+
+def _resolve_model(path: Path, spec: str) -> str:
+    kind, name = split_spec(spec)
+    return f"{kind}/{resolve_path(path.parent, name) if is_reference(name) else name}"

@@ -1,15 +1,16 @@
 """`suite`: several models on several benchmarks, from one TOML file to one report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from crosslens.core import InputError, StopError, Usage
-from crosslens.core.options import PathLike, RunOptions, as_names, user_path
+from crosslens.core.options import PathLike, RunOptions, user_path
 from crosslens.core.progress import notify
 from crosslens.engine import (
     RunStopped,
-    budget_of,
+    continue_job,
+    identify_weights,
     load_job,
     prepare_judges,
     refuse_changed_media,
@@ -17,6 +18,7 @@ from crosslens.engine import (
     run_job,
     select_judges,
 )
+from crosslens.models import Gateway, Provider, find_model
 from crosslens.reporting.report import report
 from crosslens.runs import Job, RunFolder, Summary
 from crosslens.workflows.checks import Check, check
@@ -37,27 +39,31 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
     """Run every model of a suite file on every benchmark, then write one report.
 
     All data is checked before the first request. A run that has to stop does not hold up the
-    others, and calling this again goes on where each one ended. `max_cost` caps them together.
+    others, and calling this again goes on where each one ended.
+
+    Args:
+        file: The suite's TOML file.
+        out: The folder for its runs and its report, in the place of the file's own.
+        max_cost: The most dollars that all of its runs may cost together.
     """
     described = read_suite(user_path(file))
     home = described.out if out is None else user_path(out)
     cap = described.max_cost if max_cost is None else max_cost
     runs = {pairing.name: RunFolder(home / pairing.name) for pairing in described.pairings}
-    ready = [(pairing, *_prepared(pairing, runs[pairing.name])) for pairing in described.pairings]
+    ready = [(pairing, *_prepare(pairing, runs[pairing.name])) for pairing in described.pairings]
     summaries, stopped = {}, {}
-    for number, (pairing, job, options) in enumerate(ready, 1):
+    for number, (pairing, job, model, options) in enumerate(ready, 1):
         name, folder = pairing.name, runs[pairing.name]
         notify(f"Run {number} of {len(ready)}: {name}")
         if cap is not None:
             others = (use for run in runs.values() if run is not folder for use in run.usage())
             left = max(0.0, cap - (Usage.total(others).dollars or 0.0))
-            options["max_cost"] = min(left, options.get("max_cost", left))
-        if named := as_names(options.get("judge")):
-            folder.drop_judges(folder.judges() - {*named})
+            own = left if options.max_cost is None else options.max_cost
+            options = replace(options, max_cost=min(left, own))
+        if options.judge:
+            folder.drop_judges(folder.judges() - {*options.judge})
         try:
-            summaries[name] = run_job(
-                job, pairing.model, folder.path, options, labels=pairing.labels
-            )
+            summaries[name] = run_job(job, model, folder.path, options, labels=pairing.labels)
         except StopError as error:
             stopped[name] = str(error)
             notify(f"{name} stopped: {error}")
@@ -72,24 +78,26 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
 def check_suite(file: PathLike) -> dict[str, Check]:
     """`check` for every run of a suite file. Nothing is sent."""
     return {
-        each.name: check(each.benchmark, data=each.data, model=each.model, **each.options)
+        each.name: check(each.benchmark, data=each.data, model=each.model, **vars(each.options))
         for each in read_suite(user_path(file)).pairings
     }
 
 
-def _prepared(pairing: Pairing, folder: RunFolder) -> tuple[Job, RunOptions]:
-    """Its job, and its options with only the judges that fit. Anything amiss is refused now."""
+def _prepare(pairing: Pairing, folder: RunFolder) -> tuple[Job, Provider, RunOptions]:
+    """Refuse anything amiss now. The options come back with only the judges that fit."""
     try:
         job = load_job(pairing.benchmark, pairing.data, pairing.options)
-        options: RunOptions = {**pairing.options, "judge": select_judges(job, pairing.options)}
-        urls = as_names(options.get("base_url"))
-        prepare_judges(job, options, budget_of(options), pairing.model, urls)
-        folder.refuse_another(job, pairing.model, "Rename its table to start a new run")
+        job = continue_job(folder, job, pairing.options)
+        options = replace(pairing.options, judge=tuple(select_judges(job, pairing.options)))
+        model = find_model(pairing.model, pairing.options)
+        prepare_judges(job, options, Gateway(options), model)
+        weights = identify_weights(model, folder) if folder.has_replies() else model.weights
+        folder.refuse_another(job, model.spec, weights, "Rename its table to start a new run")
         attempts = folder.latest_attempts()
         refuse_changed_media(job.questions, attempts)
-        if not options.get("allow_missing"):
+        if not options.allow_missing:
             answered = {id for id, attempt in attempts.items() if attempt.reply}
             refuse_missing_media(job, [q for q in job.questions if q.id not in answered])
     except InputError as error:
         raise InputError(f"{pairing.name}: {error}") from error
-    return job, options
+    return job, model, options

@@ -1,11 +1,9 @@
 """Credit for counts and summaries, and the authors' own rule for each kind of reply."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from itertools import pairwise
+from functools import cache, lru_cache, partial
 from types import SimpleNamespace
+from typing import Any
 
 from crosslens.core import MAIN, Credit, Verdict
 from crosslens.scoring.credit import count_credit
@@ -38,18 +36,10 @@ def rouge_credits(reference: str, answer: str, reply: str) -> dict[str, Credit]:
     return dict(zip(ROUGE, map(Credit, ours, theirs), strict=True))
 
 
-def rouge(reference: str, candidate: str) -> tuple[float, float, float]:
-    """ROUGE-1, -2 and -L F-measures, equal to `rouge-score`'s with stemming."""
-    words = _tokenizer()
-    first, second = words(reference), words(candidate)
-    total = len(first) + len(second)
-    singles = (Counter(first) & Counter(second)).total()
-    pairs = (Counter(pairwise(first)) & Counter(pairwise(second))).total()
-    return (
-        2 * singles / total if singles else 0.0,
-        2 * pairs / (total - 2) if pairs else 0.0,
-        2 * _common_subsequence(first, second) / total if singles else 0.0,
-    )
+def rouge(reference: str, candidate: str) -> list[float]:
+    """Return the F-measures of ROUGE-1, -2 and -L, with stemming."""
+    scores = _make_scorer().score(reference, candidate)
+    return [float(scores[name].fmeasure) for name in ROUGE]
 
 
 def read_verdict(text: str) -> Verdict:
@@ -63,22 +53,13 @@ def read_verdict(text: str) -> Verdict:
 
 
 @cache
-def _tokenizer() -> Callable[[str], list[str]]:
-    """`rouge-score`'s, but each distinct word is stemmed once."""
+def _make_scorer() -> Any:
+    """It has `rouge-score`'s own tokenizer, but stems each distinct word once."""
     from nltk.stem.porter import PorterStemmer
+    from rouge_score.rouge_scorer import RougeScorer
     from rouge_score.tokenize import tokenize
 
     stemmer = SimpleNamespace(stem=lru_cache(100_000)(PorterStemmer().stem))
-    return lambda text: tokenize(text, stemmer)
-
-
-def _common_subsequence(first: Sequence[str], second: Sequence[str]) -> int:
-    """The longest one's length. One integer holds a whole row of the usual table, a bit a cell."""
-    places: dict[str, int] = {}
-    for place, word in enumerate(first):
-        places[word] = places.get(word, 0) | 1 << place
-    row = ones = (1 << len(first)) - 1
-    for word in second:
-        matches = row & places.get(word, 0)
-        row = ((row + matches) | (row - matches)) & ones
-    return len(first) - row.bit_count()
+    return RougeScorer(
+        ROUGE, tokenizer=SimpleNamespace(tokenize=partial(tokenize, stemmer=stemmer))
+    )

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -11,7 +10,6 @@ from crosslens.core import (
     Generation,
     Image,
     InputError,
-    Model,
     QuestionError,
     Reply,
     Request,
@@ -19,19 +17,19 @@ from crosslens.core import (
 )
 from crosslens.core.errors import unknown
 from crosslens.core.files import read_templates
-from crosslens.core.options import AuthorOptions, JudgeOptions, as_names
+from crosslens.core.options import AuthorOptions, ServerOptions
 from crosslens.core.progress import progress
 from crosslens.core.threads import concurrently
-from crosslens.engine import (
-    RememberingModel,
-    budget_of,
-    concurrency_of,
-    connect,
-    judge_urls,
-    spent_in,
-)
 from crosslens.media.store import FrameStore
-from crosslens.models import split_spec
+from crosslens.models import (
+    Channel,
+    Gateway,
+    find_provider,
+    locate_helper,
+    merge_calls,
+    open_calls,
+    read_format_1,
+)
 from crosslens.scoring.judges import Unusable, until_usable
 from crosslens.scoring.readers import json_in
 
@@ -43,47 +41,46 @@ PROMPTS = Wording(read_templates(Path(__file__).with_name("prompts.toml")))
 
 def refuse_idle_options(options: AuthorOptions, is_drafting: bool) -> None:
     """Refuse a stage that has no model, and a model that has no stage."""
-    describes, rewords = options.get("describe"), options.get("reword")
+    describes, rewords = options.describe, options.reword
     if is_drafting and (describes or rewords):
         raise InputError("--describe and --reword are for annotated sources, not for captions.")
     if not (is_drafting or describes or rewords):
         raise InputError("A model has nothing to do here. Add --describe or --reword.")
-    if (is_drafting or describes) and not options.get("model"):
+    if (is_drafting or describes) and not options.model:
         raise InputError("This needs a vision model. Give --model SPEC, such as openai/NAME.")
-    if not (options.get("model") or options.get("writer")):
+    if not (options.model or options.writer):
         raise InputError("--reword needs a model. Give --writer SPEC, such as openai/NAME.")
-    if "frames" in options and not is_drafting:
+    if options.frames and not is_drafting:
         raise InputError("--frames is only for captions. Leave it out.")
 
 
 class Authors:
     def __init__(self, folder: Path, options: AuthorOptions) -> None:
         self.options = options
-        named = (
-            ",".join(as_names(options.get("describe"))).lower().replace("both", "objects,moments")
-        )
+        named = ",".join(options.describe).lower().replace("both", "objects,moments")
         self.describes = set(named.replace(",", " ").split())
         for name in self.describes - {"objects", "moments"}:
             raise unknown("thing to describe", name, ("objects", "moments", "both"))
-        self.looker_spec = options.get("model") or options["writer"]
-        self.writer_spec = options.get("writer") or self.looker_spec
+        self.looker_spec = options.model or str(options.writer)
+        self.writer_spec = options.writer or self.looker_spec
         self.tally = Counter[str]()
         """What became of the items of each stage."""
         self.failures: list[str] = []
-        self._concurrency = concurrency_of(options)
-        self._generation = Generation(max_tokens=options.get("max_tokens", 4096), temperature=0.0)
-        for spec in (self.looker_spec, self.writer_spec):
-            split_spec(spec)  # a mistyped writer must not wait until the captions are paid for
-        if options.get("max_tokens", 1) < 1:
-            raise InputError(f"--max-tokens must be at least 1, not {options['max_tokens']}.")
-
-        self.budget, self._stack = budget_of(options, spent_in(folder)), ExitStack()
-        urls = as_names(options.get("base_url"))
-        elsewhere: JudgeOptions = {"judge_base_url": options.get("writer_base_url", ())}
-        writer_urls = judge_urls(self.writer_spec, elsewhere, self.looker_spec, urls)
-        self.looker = self.writer = self._opened(self.looker_spec, urls, folder)
-        if (self.writer_spec, tuple(writer_urls)) != (self.looker_spec, urls):
-            self.writer = self._opened(self.writer_spec, writer_urls, folder)
+        self._generation = Generation(max_tokens=options.max_tokens, temperature=0.0)
+        looker = writer = find_provider(self.looker_spec, options)
+        if self.writer_spec != self.looker_spec or options.writer_base_url:
+            own = ServerOptions(base_url=options.writer_base_url)
+            writer = find_provider(self.writer_spec, locate_helper(self.writer_spec, own, looker))
+        journal = open_calls(folder)
+        stored = [*read_format_1(folder), *merge_calls(journal)]
+        self.gateway = gateway = Gateway(options, (call.usage for call in stored))
+        gateway.recall(stored)
+        for provider in (looker, writer):
+            provider.confirm_all()  # stored replies count only for the same weights
+        self._stack = ExitStack()
+        self._stack.enter_context(gateway.recording(journal))
+        self.looker = self._stack.enter_context(gateway.open(looker, "helper"))
+        self.writer = self._stack.enter_context(gateway.open(writer, "helper"))
         self.store = self._stack.enter_context(FrameStore())
 
     def __enter__(self) -> Self:
@@ -93,7 +90,7 @@ class Authors:
         self._stack.close()
 
     def ask(
-        self, model: Model, parts: Sequence[str | Image], read: Callable[[str], Value]
+        self, model: Channel, parts: Sequence[str | Image], read: Callable[[str], Value]
     ) -> Value:
         """Raises `Unusable` if `read` raises ValueError for every try."""
 
@@ -102,7 +99,7 @@ class Authors:
                 raise ValueError("it was too long" if reply.finish == "length" else "it refused")
             return read(reply.text)
 
-        return until_usable(model, Request(tuple(parts), generation=self._generation), whole)
+        return until_usable(model.reply, Request(tuple(parts), generation=self._generation), whole)
 
     def each(
         self, stage: str, work: Callable[[Item], Value], items: Sequence[Item]
@@ -117,7 +114,7 @@ class Authors:
                 return at, error
 
         results: list[Value | None] = [None] * len(items)
-        threads = min(self._concurrency, len(items))
+        threads = min(self.looker.concurrency, len(items))
         with progress(stage.capitalize(), len(items)) as advance:
             for at, result in concurrently(attempt, range(len(items)), threads):
                 if isinstance(result, Unusable):
@@ -130,12 +127,6 @@ class Authors:
                     results[at] = result
                 advance(failed=isinstance(result, QuestionError))
         return results
-
-    def _opened(self, spec: str, urls: Sequence[str], folder: Path) -> Model:
-        model = RememberingModel(
-            spec, partial(connect, spec, urls, self.options, self.budget), folder
-        )
-        return self._stack.enter_context(closing(model))
 
 
 def field_in(reply: str, name: str, shape: type[Value]) -> Value:

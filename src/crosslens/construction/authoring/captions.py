@@ -55,7 +55,7 @@ def captioned_rows(
     seed: int,
 ) -> list[Record]:
     """The drafts that need several videos. All of them, with their fates, go to `drafts.jsonl`."""
-    frames = authors.options.get("frames", 32)
+    frames = authors.options.frames or 32
     if frames < _MOST_VIDEOS:
         raise InputError(f"--frames must be at least {_MOST_VIDEOS}, one for each video.")
     briefs = [
@@ -73,10 +73,7 @@ def captioned_rows(
             authors.tally["dropped: a repeat"] += 1
     rows = list(unique.values())
 
-    options: ProtocolOptions = {
-        "frames": frames,
-        "max_tokens": authors.options.get("max_tokens", 4096),
-    }
+    options = ProtocolOptions(frames=frames, max_tokens=authors.options.max_tokens)
     abstaining = {"instruction.choice": PROMPTS.templates["one_view"]}
     blind, one_view = (custom_planner(authors.store, options, words) for words in ({}, abstaining))
     fates = authors.each("checks", partial(_shortcut, authors, blind, one_view), rows)

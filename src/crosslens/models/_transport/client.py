@@ -1,35 +1,39 @@
-"""`open_model`: a provider's single attempts, made into a model that can be left overnight."""
+"""A provider's single attempts, made into a model that can be left overnight."""
 
-import math
 import random
+import secrets
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from crosslens.core import (
     Connection,
     CrosslensError,
-    InputError,
-    Model,
     QuestionError,
     Reply,
     Request,
     StopError,
     TransientError,
+    Usage,
 )
-from crosslens.core.errors import require
-from crosslens.core.plugins import load_plugin
+from crosslens.core.code import describe_failure
 from crosslens.core.progress import notify
 from crosslens.models._transport.replicas import Replica, Replicas
 from crosslens.models._transport.streak import Streak
 from crosslens.models._transport.truncation import TruncationCheck
-from crosslens.models.budget import Budget, Meter
-from crosslens.models.failures import TimedOut, TooLarge, Unavailable, UnsupportedSetting
+from crosslens.models.budget import Hold, Meter
+from crosslens.models.calls import Call
+from crosslens.models.failures import (
+    EmptyReply,
+    TimedOut,
+    TooLarge,
+    Unavailable,
+    UnsupportedSetting,
+)
 from crosslens.models.keys import redact, secrets_in
-from crosslens.models.limits import Limits, limits_of
-from crosslens.models.prices import price_of
-from crosslens.models.spec import hide_credentials, split_spec, urls_of
+from crosslens.models.provider import Provider
 from crosslens.models.tokens import images_that_fit
 
 FIRST_PAUSE_SECONDS = 0.1
@@ -39,147 +43,155 @@ RATE_LIMITED_SECONDS = 120.0
 _STRIKES = 7
 _STRIKES_PER_TIMEOUT = 3
 _STRIKES_TO_BE_STUCK = 4
+_EMPTY_REPLIES = 3
 _RATE_LIMITS = 30
 _LONGEST_PAUSE_SECONDS = 20.0
 _LONGEST_RETRY_AFTER_SECONDS = 600.0
 _SHORTEST_KEY_IN_A_REPLY = 16
 
-_EXTRAS = {
-    "anthropic": ("anthropic", "anthropic"),
-    "google": ("google", "google.genai"),
-    "hf": ("local", "torch", "torchvision", "transformers"),
-}
+
+Record = Callable[[Call], None]
 
 
-def open_model(
-    spec: str,
-    base_urls: Sequence[str] = (),
-    *,
-    concurrency: int = 16,
-    timeout_seconds: float = 600.0,
-    budget: Budget | None = None,
-    limits: Limits | None = None,
-    build: Callable[[str, Connection], Model] | None = None,
-) -> Model:
-    """The model that `spec` names, served by the replicas at `base_urls`. Nothing is sent yet.
+class Client:
+    """The replicas of one model. Every attempt is charged, timed and handed to `record`."""
 
-    Its `reply` retries what may pass, and raises only `QuestionError` and `StopError`. `build`
-    stands in for the provider's class, to give another endpoint of its servers the same care.
-    """
-    if concurrency < 1 or not 0 < timeout_seconds < math.inf:
-        raise InputError("--concurrency and --timeout must be above 0.")
-    provider, name = split_spec(spec)
-    if provider in _EXTRAS:
-        require(*_EXTRAS[provider])
-    urls = urls_of(provider, base_urls)
-    budget = budget or Budget()
-    meter = Meter(spec, price_of(spec, urls, budget.prices), budget)
-    limits = limits or limits_of(spec, urls)
-    connection = Connection(None, concurrency, timeout_seconds)
-    build = build or load_plugin("provider", provider)
-    models = [
-        (build(name, replace(connection, base_url=url)), hide_credentials(url)) for url in urls
-    ]
-    replicas = Replicas(models or [(build(name, connection), spec)], connection)
-    return _ReliableModel(spec, replicas, meter, limits, secrets_in(urls))
-
-
-class _ReliableModel:
-    def __init__(
-        self, spec: str, replicas: Replicas, meter: Meter, limits: Limits, secrets: Sequence[str]
-    ) -> None:
-        self._spec, self._replicas, self._meter = spec, replicas, meter
-        self._limits, self._secrets = limits, secrets
+    def __init__(self, provider: Provider, connection: Connection, meter: Meter) -> None:
+        self._provider, self._meter = provider, meter
+        self._secrets = secrets_in(provider.urls, provider.server.api_key_env)
+        replicas = [
+            Replica(provider.connect(replace(connection, base_url=url)), url, provider.spec)
+            for url in provider.addresses
+        ]
+        self._replicas = Replicas(replicas, connection)
         self._streak = Streak()
         self._truncation = TruncationCheck()
+        self._confirming = threading.Lock()
         self._unsupported: frozenset[str] = frozenset()
 
-    def reply(self, request: Request) -> Reply:
+    def call(self, request: Request, label: Call, record: Record) -> Call:
+        """Retry what may pass, and return the attempt that got the reply.
+
+        Each attempt's record is made from `label`. Only `QuestionError` and `StopError` are raised.
+        """
+        generation = self._meter.bound(self._provider.adjust(request.generation))
         try:
             with self._streak.watching():
-                self._limits.check(request)
-                reply = self._with_retries(request)
-                self._truncation.check(request, reply.usage)
+                self._provider.limits.check(request)
+                return self._retry(replace(request, generation=generation), label, record)
         except StopError as error:
             self._replicas.stop(str(error))
-            error.args = (f"{self._spec}: {error}",)
+            error.args = (f"{self._provider.spec}: {error}",)
             raise
         except OSError as error:
             raise QuestionError(f"An image of the request cannot be read: {error}") from error
-        text, reasoning = (
-            redact(said, self._secrets, _SHORTEST_KEY_IN_A_REPLY)
-            for said in (reply.text, reply.reasoning)
-        )
-        return replace(reply, text=text, reasoning=reasoning)
 
     def close(self) -> None:
         self._replicas.close()
         self._meter.close()
         self._streak.close()
 
-    def _with_retries(self, request: Request) -> Reply:
+    def _retry(self, request: Request, label: Call, record: Record) -> Call:
         started_at = time.monotonic()
-        strikes = rate_limits = attempts = 0
+        strikes = rate_limits = empties = attempts = 0
         replica: Replica | None = None
         while True:
             unsupported = self._unsupported
-            stuck = (
+            sent = _leave_out(request, unsupported)
+            is_stuck = (
                 strikes >= _STRIKES_TO_BE_STUCK - 1 and self._replicas.last_reply_at < started_at
             )
-            replica, outcome, excused = self._attempt(
-                _without(request, unsupported), replica, started_at if stuck else None
+            hold = self._meter.reserve(sent)
+            call = replace(label, id=secrets.token_hex(8), generation=sent.generation)
+            replica, call, error, excused = self._attempt(
+                sent, call, hold, record, replica, started_at if is_stuck else None
             )
             attempts += 1
-            if isinstance(outcome, Reply):
-                return outcome
-            if isinstance(outcome, UnsupportedSetting) and self._drop(
-                outcome, request, unsupported
-            ):
+            if call.reply is not None and error is None:
+                error = self._vet(sent, call.reply, replica, is_last=empties == _EMPTY_REPLIES - 1)
+            call = replace(call, weights=self._provider.weights, error=str(error or ""))
+            record(call)
+            if error is None:
+                return call
+            if isinstance(error, UnsupportedSetting) and self._drop(error, request, unsupported):
                 continue
-            if isinstance(outcome, TooLarge) and outcome.tokens:
-                tokens, context = outcome.tokens
+            if isinstance(error, TooLarge) and error.tokens:
+                tokens, context = error.tokens
                 room = context - (request.generation.max_tokens or 0)
-                outcome.fitting_images = images_that_fit(request, tokens, room)
-            if not isinstance(outcome, TransientError):
-                raise outcome from None  # its cause may quote a key
+                error.fitting_images = images_that_fit(request, tokens, room)
+            if not isinstance(error, TransientError):
+                raise error from None  # its cause may quote a key
             if excused:
+                self._provider.confirmed.discard(replica.url)  # it may come back as another model
                 continue
-            if outcome.overloaded and not isinstance(outcome, Unavailable):
+            if isinstance(error, EmptyReply):
+                empties += 1
+            elif error.overloaded and not isinstance(error, Unavailable):
                 rate_limits += 1
                 starved = time.monotonic() - max(started_at, self._replicas.last_reply_at)
                 if starved > RATE_LIMITED_SECONDS and rate_limits >= 4:
-                    raise StopError(f"No request got through for {starved:.0f} s. {outcome}")
+                    raise StopError(f"No request got through for {starved:.0f} s. {error}")
             else:
-                strikes += _STRIKES_PER_TIMEOUT if isinstance(outcome, TimedOut) else 1
-            if strikes >= _STRIKES or rate_limits >= _RATE_LIMITS:
-                raise QuestionError(f"{outcome} Gave up after {attempts} attempts.")
-            self._replicas.sleep(_pause_seconds(outcome, max(strikes, rate_limits)))
+                strikes += _STRIKES_PER_TIMEOUT if isinstance(error, TimedOut) else 1
+            if strikes >= _STRIKES or rate_limits >= _RATE_LIMITS or empties >= _EMPTY_REPLIES:
+                raise QuestionError(f"{error} Gave up after {attempts} attempts.")
+            self._replicas.sleep(_choose_pause(error, max(strikes, rate_limits, 1)))
 
     def _attempt(
-        self, request: Request, avoid: Replica | None, stuck: object
-    ) -> tuple[Replica, Reply | CrosslensError, bool]:
-        """Where it went, how it ended, and whether that server's absence excuses it."""
-        hold = self._meter.reserve(request)
-        usage, error = None, None
+        self,
+        request: Request,
+        call: Call,
+        hold: Hold,
+        record: Record,
+        avoid: Replica | None,
+        stuck: object,
+    ) -> tuple[Replica, Call, CrosslensError | None, bool]:
+        """Return where it went, how it ended, and whether that server's absence excuses it."""
+        charged, reply, error = Usage(), None, None
         try:
             replica = self._replicas.take(request.affinity, avoid)
+            call = replace(call, started_at=time.time(), estimate=hold.input_tokens)
             sent_at = time.monotonic()
             try:
-                reply = replica.model.reply(request)
-                usage = self._meter.priced(request, reply)
+                if hold.dollars:
+                    charged = Usage(dollars=hold.dollars)
+                    record(replace(call, usage=charged, messages=()))
+                said = replica.model.reply(request)
+                charged = self._meter.price_reply(request, said)
+                reply = Reply(
+                    self._redact(said.text), said.finish, self._redact(said.reasoning), charged
+                )
             except Exception as raised:
-                error = self._sorted(raised)
+                error = self._sort(raised)
+                charged = Usage() if error.is_free else charged
             finally:
+                seconds = round(time.monotonic() - sent_at, 4)
                 excused = self._replicas.give_back(replica, sent_at, error, stuck)
         finally:
-            self._meter.settle(hold, usage, lost=isinstance(error, TimedOut))
-        if error is not None:
-            return replica, error, excused
-        assert usage is not None
-        return replica, replace(reply, usage=usage), False
+            self._meter.settle(hold, charged, replied=reply is not None)
+        return replica, replace(call, seconds=seconds, usage=charged, reply=reply), error, excused
 
-    def _sorted(self, raised: Exception) -> CrosslensError:
-        """Whatever a provider raised, as one of our errors with no key in it."""
+    def _vet(
+        self, request: Request, reply: Reply, replica: Replica, is_last: bool
+    ) -> CrosslensError | None:
+        """Return why a reply that arrived, and was paid for, does not count."""
+        try:
+            with self._confirming:
+                self._provider.confirm(replica.url)
+            self._truncation.check(request, reply.usage)
+        except CrosslensError as error:
+            return error
+        # A model that spent a token on ending its turn, and does so again, has had its say.
+        is_meant = reply.usage.output_tokens and (is_last or self._provider.in_process)
+        if reply.finish == "stop" and not ((reply.text + reply.reasoning).strip() or is_meant):
+            return EmptyReply("The reply is empty.")
+        return None
+
+    def _redact(self, said: str) -> str:
+        return redact(said, self._secrets, _SHORTEST_KEY_IN_A_REPLY)
+
+    def _sort(self, raised: Exception) -> CrosslensError:
+        """Turn whatever a provider raised into one of our errors, with no key in it."""
         if self._replicas.stopped and not isinstance(raised, CrosslensError):
             return StopError(self._replicas.stopped)  # its client was closed under it
         if isinstance(raised, QuestionError | StopError):
@@ -187,8 +199,8 @@ class _ReliableModel:
         elif isinstance(raised, CrosslensError):
             error = StopError(str(raised))
         else:
-            error = QuestionError(f"{type(raised).__name__}: {raised}")
-        error.args = (redact(str(error), self._secrets),)
+            error = QuestionError(describe_failure(raised))
+        error.args = (redact(str(error), self._secrets).encode(errors="replace").decode(),)
         return error
 
     def _drop(self, error: UnsupportedSetting, request: Request, left_out: frozenset[str]) -> bool:
@@ -200,16 +212,16 @@ class _ReliableModel:
             return False
         if setting not in self._unsupported:
             self._unsupported |= {setting}
-            notify(f"{self._spec} takes no {setting}, so requests go without it.")
+            notify(f"{self._provider.spec} takes no {setting}, so requests go without it.")
         return True
 
 
-def _without(request: Request, settings: frozenset[str]) -> Request:
+def _leave_out(request: Request, settings: frozenset[str]) -> Request:
     unset: dict[str, Any] = dict.fromkeys(settings)
     return replace(request, generation=replace(request.generation, **unset)) if unset else request
 
 
-def _pause_seconds(error: TransientError, failures: int) -> float:
+def _choose_pause(error: TransientError, failures: int) -> float:
     asked = error.wait_seconds or 0.0
     if asked > _LONGEST_RETRY_AFTER_SECONDS:
         raise StopError(f"The server asks for a wait of {asked / 60:,.0f} minutes. {error}")

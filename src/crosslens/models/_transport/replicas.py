@@ -4,12 +4,12 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from crosslens.core import Connection, Model, StopError, TransientError
 from crosslens.core.progress import notify
 from crosslens.models.failures import TimedOut, Unavailable, Unreachable
+from crosslens.models.spec import hide_credentials
 
 # How long to go on trying once every server is away. One that has worked gets as long as it has
 # worked, within these bounds: an overnight run outlasts a restart, and a trial run ends soon.
@@ -26,8 +26,9 @@ _REQUESTS_TO_SPREAD = 32
 @dataclass(eq=False)
 class Replica:
     model: Model
-    address: str
-    window: float
+    url: str | None
+    spec: str
+    window: float = 1.0
     """How many requests it may hold. It starts at the cap and gives way only to trouble."""
     in_flight: int = 0
     served: int = 0
@@ -39,6 +40,10 @@ class Replica:
     away_since: float | None = None
     probe_at: float = 0.0
 
+    @property
+    def address(self) -> str:
+        return hide_credentials(self.url) if self.url else self.spec
+
     def has_room(self, now: float) -> bool:
         return (
             self.in_flight < int(self.window) if self.away_since is None else now >= self.probe_at
@@ -48,9 +53,11 @@ class Replica:
 class Replicas:
     """The servers of one model. Every `take` is followed by one `give_back`."""
 
-    def __init__(self, models: Sequence[tuple[Model, str]], connection: Connection) -> None:
+    def __init__(self, replicas: list[Replica], connection: Connection) -> None:
         self._cap, self._timeout_seconds = connection.concurrency, connection.timeout_seconds
-        self._all = [Replica(model, address, self._cap) for model, address in models]
+        self._all = replicas
+        for replica in replicas:
+            replica.window = self._cap
         self._homes: dict[str, list[Replica]] = {}
         self._asked: Counter[str] = Counter()
         self._changed = threading.Condition()

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from crosslens.core import Request, Usage
 from crosslens.models.failures import SHRINK, TooLarge
-from crosslens.models.tokens import Size, image_sizes, text_of
+from crosslens.models.tokens import Size, count_text_bytes, image_sizes
 
 # Half of what the thriftiest models use: 64 tokens an image, or one for each 32 px square.
 _FLOOR_TOKENS = 32
@@ -32,7 +32,7 @@ class _Sample:
     @cached_property
     def without_text(self) -> int:
         """At least this many of its tokens were not for text: none is shorter than a byte."""
-        return self.tokens - len(text_of(self.request).encode())
+        return self.tokens - count_text_bytes(self.request)
 
 
 class TruncationCheck:

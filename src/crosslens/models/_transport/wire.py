@@ -1,5 +1,7 @@
 """What the providers that speak HTTP share: the connection, and JSON that holds many images."""
 
+import json
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,7 +9,14 @@ import httpx2
 import orjson
 
 from crosslens.core import Connection, Image, Reply, TransientError
-from crosslens.models.failures import TimedOut, Unavailable, Unreachable, malformed
+from crosslens.models.failures import (
+    KeyRefused,
+    TimedOut,
+    Unavailable,
+    Unreachable,
+    http_failure,
+    malformed,
+)
 
 _CONNECT_SECONDS = 4.0
 _CHUNK_BYTES = 300_000
@@ -16,22 +25,71 @@ _SLOT = b"\0"
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
-def timeout(connection: Connection) -> httpx2.Timeout:
-    return httpx2.Timeout(connection.timeout_seconds, connect=_CONNECT_SECONDS)
+class Endpoint:
+    """An API's root. It follows no redirect, so a key goes to that address and nowhere else.
+
+    Unless it `needs_key` from the start, the server gets the key only once it has asked for one.
+    """
+
+    def __init__(
+        self,
+        root: str,
+        connection: Connection,
+        key_headers: Mapping[str, str],
+        needs_key: bool,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        self._root, _, self._query = root.partition("?")
+        self._key_headers, self._needs_key = key_headers, needs_key
+        self._timeout_seconds = connection.timeout_seconds
+        self._client = httpx2.Client(
+            headers={
+                "content-type": "application/json",
+                "user-agent": "crosslens",
+                **(headers or {}),
+            },
+            follow_redirects=False,
+            timeout=httpx2.Timeout(connection.timeout_seconds, connect=_CONNECT_SECONDS),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            # Clusters set HTTP_PROXY for everyone, and a proxy cannot reach our loopback.
+            trust_env=httpx2.URL(root).host not in _THIS_MACHINE,
+        )
+
+    def send(self, path: str, body: "Body | bytes | None" = None) -> bytes:
+        """Post a body, or with none get the path. Any answer but success raises its failure."""
+        with_key = self._needs_key
+        response, content = self._exchange(path, body, self._key_headers if with_key else {})
+        if response.is_success:
+            return content
+        failure = http_failure(response.status_code, response.headers, content)
+        if isinstance(failure, KeyRefused) and self._key_headers and not with_key:
+            self._needs_key = True
+            return self.send(path, body)
+        raise failure
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _exchange(
+        self, path: str, body: "Body | bytes | None", headers: Mapping[str, str]
+    ) -> tuple[httpx2.Response, bytes]:
+        if body is not None:  # with no length it goes in chunks, which some servers cannot read
+            headers = {**headers, "content-length": str(len(body))}
+        url = self._root + path + (self._query and f"?{self._query}")
+        deadline, chunks = time.monotonic() + self._timeout_seconds, []
+        try:
+            verb = "GET" if body is None else "POST"
+            with self._client.stream(verb, url, content=body, headers=headers) as response:
+                for chunk in response.iter_bytes():
+                    if time.monotonic() > deadline:
+                        raise httpx2.ReadTimeout("The reply came too slowly.")
+                    chunks.append(chunk)
+        except httpx2.RequestError as error:
+            raise _connection_failure(error) from None
+        return response, b"".join(chunks)
 
 
-def http_client(url: str, connection: Connection) -> httpx2.Client:
-    """A client for an SDK. It follows no redirect, so a key goes to `url` and nowhere else."""
-    return httpx2.Client(
-        follow_redirects=False,
-        timeout=timeout(connection),
-        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-        # Clusters set HTTP_PROXY for everyone, and a proxy cannot reach this machine's loopback.
-        trust_env=httpx2.URL(url).host not in _THIS_MACHINE,
-    )
-
-
-def connection_failure(error: BaseException | None) -> TransientError:
+def _connection_failure(error: BaseException | None) -> TransientError:
     """What an error of the HTTP library means for the run."""
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
         return Unreachable(f"No connection could be made ({error}).")
@@ -75,16 +133,12 @@ class Body:
         yield b"".join(chunk)
 
 
-def length_option(body: Body | bytes) -> Any:
-    """Without a length a body is sent in HTTP chunks, which some servers cannot read."""
-    return {"headers": {"Content-Length": str(len(body))}}
-
-
-def parsed(body: bytes, read: Callable[[Any], Reply]) -> Reply:
+def parse_reply(body: bytes, read: Callable[[Any], Reply]) -> Reply:
     """`read` assumes the documented shape, and any other is a malformed reply."""
     try:
-        return read(orjson.loads(body))
-    except (ValueError, LookupError, TypeError, AttributeError):
+        # A token can end inside a character, which orjson would take for a broken reply.
+        return read(json.loads(body.decode(errors="replace")))
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise malformed(body) from None
 
 

@@ -4,9 +4,8 @@ import gc
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,8 @@ from crosslens.models.local.weights import (
     is_trusted,
     refuse_untrusted,
 )
-from crosslens.models.spec import hide_credentials, urls_of
+from crosslens.models.registry import find_provider
+from crosslens.models.spec import hide_credentials
 
 Batches = Iterator[tuple[Sequence[Embedding], Usage]]
 
@@ -129,35 +129,34 @@ class ServedEmbedder:
     """The `/embeddings` endpoint of OpenAI or of any compatible server."""
 
     def __init__(self, name: str, access: Access) -> None:
-        from crosslens.models.embeddings.service import EmbeddingService
+        from crosslens.models.embeddings.service import EmbeddingProvider
 
-        self._open = partial(EmbeddingService, name, access)
-        self._open().close()
-        self._threads = access.connection.concurrency
-        self.identity = digest(
-            name, sorted(map(hide_credentials, urls_of("openai", access.base_urls)))
-        )
+        self._gateway, self._provider = access.gateway, EmbeddingProvider(name, access.server)
+        self._gateway.check(self._provider)
+        urls = find_provider(f"openai/{name}", access.server).urls
+        self.identity = digest(name, sorted(map(hide_credentials, urls)))
 
     def about(self) -> Mapping[str, Any]:
         return {"precision": None, "max_tokens": None}  # a server does not tell
 
     def embed(self, texts: Sequence[str]) -> Batches:
-        def embed_or_halve(batch: Sequence[str]) -> tuple[list[Embedding], Usage]:
+        def embed_or_halve(batch: Sequence[str]) -> list[Embedding]:
             try:
-                rows, usage = service.vectors(batch)
-                return list(map(unit_embedding, batch, rows)), usage
+                return list(map(unit_embedding, batch, self._provider.embed(channel, batch)))
             except QuestionError as error:
                 if len(batch) == 1:
-                    return [Embedding(batch[0], None, error=str(error))], Usage()
+                    return [Embedding(batch[0], None, error=str(error))]
             half = len(batch) // 2
-            made, usages = zip(*map(embed_or_halve, (batch[:half], batch[half:])), strict=True)
-            return [*made[0], *made[1]], Usage.total(usages)
+            return embed_or_halve(batch[:half]) + embed_or_halve(batch[half:])
 
         sizes = {text: max(len(text) // 3, _SERVED_TOKENS // _SERVED_TEXTS) for text in texts}
         # Shortest first: if the long texts are over a limit, the server is known to work by then.
         batches = list(batches_of(sizes, _SERVED_TOKENS))[::-1]
-        with closing(self._open()) as service:
-            yield from concurrently(embed_or_halve, batches, min(self._threads, len(batches)))
+        with self._gateway.open(self._provider, "judge") as channel:
+            for made in concurrently(
+                embed_or_halve, batches, min(channel.concurrency, len(batches))
+            ):
+                yield made, Usage()  # the gateway has counted it
 
     def close(self) -> None:
         """Its connections last only as long as `embed`."""

@@ -1,8 +1,8 @@
-"""Embeddings from a server, sent the way chat requests are: retried, spread and paid for."""
+"""Embeddings from a server. They go through the gateway, as chat requests do."""
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,45 +10,30 @@ import orjson
 import pybase64
 from numpy.typing import NDArray
 
-from crosslens.core import Connection, Generation, Reply, Request, Usage
+from crosslens.core import Generation, Reply, Request, Usage
+from crosslens.core.options import ServerOptions
 from crosslens.models._transport import wire
-from crosslens.models._transport.client import open_model
-from crosslens.models.embeddings.texts import Access
 from crosslens.models.failures import TooLarge
-from crosslens.models.providers.openai import openai_client, post
+from crosslens.models.gateway import Channel
+from crosslens.models.providers.openai import OpenAIProvider
 
 Vector = NDArray[np.float32]
 
 
-class EmbeddingService:
-    def __init__(self, name: str, access: Access) -> None:
+class EmbeddingProvider(OpenAIProvider):
+    """A request's parts are the texts. A reply holds only text, so vectors wait in `_arrived`."""
+
+    def __init__(self, name: str, server: ServerOptions) -> None:
+        urls = tuple(url.rstrip("/").removesuffix("/embeddings") for url in server.base_url)
+        super().__init__(f"openai/{name}", replace(server, base_url=urls))
         self._arrived: dict[str, Vector] = {}
-        self._model = open_model(
-            f"openai/{name}",
-            [url.rstrip("/").removesuffix("/embeddings") for url in access.base_urls],
-            concurrency=access.connection.concurrency,
-            timeout_seconds=access.connection.timeout_seconds,
-            budget=access.budget,
-            build=partial(_Endpoint, arrived=self._arrived),
-        )
 
-    def vectors(self, texts: Sequence[str]) -> tuple[list[Vector], Usage]:
+    def embed(self, channel: Channel, texts: Sequence[str]) -> list[Vector]:
         """No text may be in two calls at once."""
-        reply = self._model.reply(Request(tuple(texts), generation=Generation(max_tokens=1)))
-        return [self._arrived.pop(text) for text in texts], reply.usage
+        channel.call(Request(tuple(texts), generation=Generation(max_tokens=1)))
+        return [self._arrived.pop(text) for text in texts]
 
-    def close(self) -> None:
-        self._model.close()
-
-
-class _Endpoint:
-    """One attempt at a request's texts. A reply holds only text, so vectors go to `arrived`."""
-
-    def __init__(self, name: str, connection: Connection, arrived: dict[str, Vector]) -> None:
-        self._name, self._arrived = name, arrived
-        self._client = openai_client(connection)
-
-    def reply(self, request: Request) -> Reply:
+    def ask(self, endpoint: wire.Endpoint, request: Request) -> Reply:
         texts = [part for part in request.parts if isinstance(part, str)]
 
         def read(document: Any) -> Reply:
@@ -56,21 +41,19 @@ class _Endpoint:
             by_index = {row.get("index", at): row["embedding"] for at, row in enumerate(rows)}
             if len(rows) != len(texts):
                 raise ValueError("not one embedding for each text")
-            self._arrived.update({text: _vector(by_index[at]) for at, text in enumerate(texts)})
-            return Reply("", usage=Usage(wire.count(document.get("usage"), "prompt_tokens")))
+            self._arrived.update({text: _decode(by_index[at]) for at, text in enumerate(texts)})
+            return Reply("ok", usage=Usage(wire.count(document.get("usage"), "prompt_tokens")))
 
-        body = orjson.dumps({"model": self._name, "input": texts, "encoding_format": "base64"})
+        body = orjson.dumps({"model": self.name, "input": texts, "encoding_format": "base64"})
         try:
-            return wire.parsed(post(self._client, "/embeddings", body), read)
+            return wire.parse_reply(endpoint.send("/embeddings", body), read)
         except TooLarge as error:  # its remedy speaks of frames
             said = "".join(re.findall(r" \(HTTP.*\)", str(error)))
-            raise TooLarge(f"A text is longer than the embedder's server takes{said}.") from None
-
-    def close(self) -> None:
-        self._client.close()
+            error.args = (f"A text is longer than the embedder's server takes{said}.",)
+            raise
 
 
-def _vector(embedding: str | list[float]) -> Vector:
+def _decode(embedding: str | list[float]) -> Vector:
     """Some servers send numbers though base64 was asked for."""
     if isinstance(embedding, str):
         return np.frombuffer(pybase64.b64decode(embedding), dtype="<f4")

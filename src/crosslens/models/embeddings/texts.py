@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from crosslens.core import Connection, Embedder, Embedding, InputError, Usage
+from crosslens.core import Embedder, Embedding, InputError, Usage
+from crosslens.core.options import ServerOptions, Spending
 from crosslens.core.plugins import load_plugin, plugin_names
 from crosslens.core.progress import progress
-from crosslens.models.budget import Budget
 from crosslens.models.embeddings.presets import ALL_PRESETS, PRESETS
+from crosslens.models.gateway import Gateway
 
 _SAVE_EVERY_SECONDS = 10
 
@@ -18,9 +19,12 @@ _SAVE_EVERY_SECONDS = 10
 class Access:
     """What an embedder behind a server needs. Its class is called with its name and this."""
 
-    base_urls: Sequence[str] = ()
-    connection: Connection = field(default_factory=Connection)
-    budget: Budget = field(default_factory=Budget)
+    server: ServerOptions = field(default_factory=ServerOptions)
+    gateway: Gateway = field(default_factory=lambda: Gateway(Spending()))
+
+    @property
+    def base_urls(self) -> Sequence[str]:
+        return self.server.base_url
 
 
 def expand_judges(judges: Iterable[str]) -> list[str]:
@@ -53,7 +57,7 @@ def open_embedder(judge: str, access: Access) -> Embedder:
 
 
 def embed_once(
-    embedder: Embedder, texts: Iterable[str], label: str, paid: Callable[[Usage], None]
+    embedder: Embedder, texts: Iterable[str], label: str, paid: Callable[[Usage, float], None]
 ) -> tuple[dict[str, Embedding], Mapping[str, Any]]:
     """Every text's embedding, and what the embedder says of itself.
 
@@ -67,12 +71,13 @@ def embed_once(
     found = cache.read(distinct)
     missing = [text for text in distinct if text not in found]
     unsaved: list[Embedding] = []
-    saved_at = time.monotonic()
+    saved_at = began_at = time.monotonic()
     try:
         with progress(label, len(missing)) as advance:
             for batch, usage in embedder.embed(missing) if missing else ():
                 unsaved += batch
-                paid(usage)
+                paid(usage, time.monotonic() - began_at)
+                began_at = time.monotonic()
                 for embedding in batch:
                     found[embedding.text] = embedding
                     advance(failed=embedding.vector is None)

@@ -1,12 +1,10 @@
 """Which weights a local embedder's name stands for, found without loading them."""
 
-import hashlib
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from crosslens.core import InputError, digest
-from crosslens.core.disk import cache_folder, write_whole
+from crosslens.core.identity import digest_file
 
 _MARKS = ("config.json", "modules.json")
 
@@ -47,18 +45,4 @@ def _folder_digest(folder: Path) -> str:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
         files += [Path(parent, name) for name in names if not name.startswith(".")]
-    return digest(sorted((f.relative_to(folder).as_posix(), _file_digest(f)) for f in files))
-
-
-def _file_digest(path: Path) -> str:
-    """Of its content, so that a copy is the same judge. Gigabytes of weights are read once."""
-    stat = path.stat()
-    state = digest(str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    memo = cache_folder() / "embeddings" / "files" / state
-    with suppress(OSError):
-        return memo.read_text()
-    with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
-    if stat.st_size > 50_000_000:
-        write_whole(memo, content)
-    return content
+    return digest(sorted((f.relative_to(folder).as_posix(), digest_file(f)) for f in files))

@@ -1,29 +1,28 @@
 """From a request to a transformers model's inputs. Evaluation and training both go through here."""
 
-import io
 from functools import partial
 from typing import Any
 
 from jinja2 import TemplateError
-from PIL import Image as Pillow
 
 from crosslens.core import Generation, Image, Request, StopError
 from crosslens.models.local.checkpoint import tiling_switches, tokenizer_of
-from crosslens.models.tokens import text_of
 
-Message = dict[str, Any]
+Turn = dict[str, Any]
 
 
-def chat_messages(processor: Any, request: Request) -> list[Message]:
+def chat_messages(processor: Any, request: Request) -> list[Turn]:
     """The conversation up to the reply, with Pillow images."""
     if request.images and tokenizer_of(processor) is processor:
         raise StopError("This model reads only text. Use it as a judge, or with --blind.")
-    parts, system = list(request.parts), []
+    first, *later = request.messages
+    parts, system = list(first.content), []
     if request.system and _keeps_system_line(processor):
         system = [_message(processor, "system", [request.system])]
     elif request.system:
         parts.insert(0, f"{request.system}\n\n")
-    return [*system, _message(processor, "user", parts)]
+    turns = [_message(processor, turn.role, list(turn.content)) for turn in later]
+    return [*system, _message(processor, first.role, parts), *turns]
 
 
 def model_inputs(processor: Any, request: Request) -> dict[str, Any]:
@@ -32,7 +31,10 @@ def model_inputs(processor: Any, request: Request) -> dict[str, Any]:
     if tokenizer_of(processor) is not processor:
         variables["processor_kwargs"] = {"return_tensors": "pt", **tiling_switches(processor)}
     # "<image>" in a question stays text. Asked for only then, since not every processor can.
-    text, added = text_of(request), tokenizer_of(processor).added_tokens_decoder.values()
+    text, added = (
+        (request.system or "") + request.text,
+        tokenizer_of(processor).added_tokens_decoder.values(),
+    )
     if any(token.special and token.content in text for token in added):
         variables["sanitize_control_tokens"] = True
     inputs = processor.apply_chat_template(
@@ -69,11 +71,11 @@ def _template_variables(settings: Generation) -> dict[str, Any]:
     return variables
 
 
-def _message(processor: Any, role: str, parts: list[Any]) -> Message:
+def _message(processor: Any, role: str, parts: list[Any]) -> Turn:
     if tokenizer_of(processor) is processor:
         return {"role": role, "content": "".join(parts)}
     content = [
-        {"type": "image", "image": Pillow.open(io.BytesIO(part.data))}
+        {"type": "image", "image": part.open()}
         if isinstance(part, Image)
         else {"type": "text", "text": part}
         for part in parts

@@ -1,15 +1,16 @@
 """Loading a transformers checkpoint, or a PEFT adapter on its base, from the Hub or a folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import orjson
 import torch
 import transformers
-from transformers.utils import find_adapter_config_file
+from transformers.utils import cached_file, find_adapter_config_file
 
 from crosslens.core import InputError
 from crosslens.core.errors import require
@@ -21,6 +22,33 @@ from crosslens.models.local.weights import (
 )
 
 _TILING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """Where a model's files are and how it would be loaded. A local folder has no commit."""
+
+    folder: Path
+    commit: str | None
+    precision: str
+    generation: Mapping[str, Any]
+    adapter_folder: Path | None = None
+    adapter_commit: str | None = None
+
+
+def find_checkpoint(name: str) -> Checkpoint:
+    """Read a model's configuration, without loading or downloading its weights."""
+    with _explained(name):
+        base, adapter = _base_and_adapter(name)
+        config = transformers.AutoConfig.from_pretrained(base, trust_remote_code=is_trusted())
+        if (precision := _choose_precision()) == "auto":
+            precision = str(config.dtype or precision).removeprefix("torch.")
+        try:
+            generation = transformers.GenerationConfig.from_pretrained(base).to_diff_dict()
+        except OSError:  # it has none
+            generation = {}
+        adapted = _locate(adapter, "adapter_config.json") if adapter else (None, None)
+        return Checkpoint(*_locate(base, "config.json"), precision, generation, *adapted)
 
 
 def load_processor(name: str) -> Any:
@@ -59,7 +87,7 @@ def load_weights(name: str, to_train: bool = False) -> Any:
         )
         model = loader.from_pretrained(
             base,
-            dtype=os.environ.get("CROSSLENS_DTYPE") or ("auto" if accelerated else "float32"),
+            dtype=_choose_precision(),
             device_map="auto" if accelerated and not to_train else None,
             trust_remote_code=is_trusted(),
         )
@@ -88,6 +116,17 @@ def tiling_switches(processor: Any) -> dict[str, bool]:
     """The settings that stop this processor from cutting a frame into tiles."""
     images = getattr(processor, "image_processor", None)
     return {switch: False for switch in _TILING_SWITCHES if hasattr(images, switch)}
+
+
+def _choose_precision() -> str:
+    usual = "auto" if torch.accelerator.is_available() else "float32"
+    return os.environ.get("CROSSLENS_DTYPE") or usual
+
+
+def _locate(name: str, file: str) -> tuple[Path, str | None]:
+    """The Hub's cache keeps each commit's files in a folder that is named after it."""
+    folder = Path(cached_file(name, file)).parent
+    return folder, None if os.path.isdir(name) else folder.name
 
 
 def _base_and_adapter(name: str) -> tuple[str, str | None]:

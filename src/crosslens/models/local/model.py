@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from transformers import StoppingCriteriaList
 
-from crosslens.core import Connection, Generation, InputError, Reply, Request, StopError, Usage
+from crosslens.core import Generation, Reply, Request, StopError, Usage
 from crosslens.models.failures import SHRINK, TooLarge
 from crosslens.models.local.batches import Inputs, join_inputs, layout, place_inputs
 from crosslens.models.local.chat import model_inputs
@@ -20,7 +20,6 @@ from crosslens.models.tokens import images_that_fit
 
 _CPU_BATCH_TOKENS = 4096
 _GPU_BATCH_TOKENS = 65_536
-_DEFAULT_MAX_TOKENS = 4096
 _ROOM_TO_REPLY = 256
 _GATHER_SECONDS = 0.02
 _CLOSE_SECONDS = 5.0
@@ -39,12 +38,7 @@ class _Job:
 class LocalModel:
     """One thread owns the weights and the processor, which is not safe to share."""
 
-    def __init__(self, name: str, connection: Connection) -> None:
-        if connection.base_url:
-            raise InputError(
-                f"hf/{name} runs in this process and takes no --base-url. For the model on that "
-                f"server, write openai/{name}."
-            )
+    def __init__(self, name: str) -> None:
         self._processor = load_processor(name)
         self._tokenizer = tokenizer_of(self._processor)
         self._model = model = load_weights(name)
@@ -131,7 +125,7 @@ class LocalModel:
             vision.token_inputs(request) if vision else model_inputs(self._processor, request)
         )
         job.layout, job.tokens = layout(job.inputs), job.inputs["input_ids"].shape[1]
-        job.max_new_tokens = request.generation.max_tokens or _DEFAULT_MAX_TOKENS
+        job.max_new_tokens = request.generation.max_tokens or self._batch_tokens
         if self._context:
             if job.tokens >= self._context:
                 raise TooLarge(

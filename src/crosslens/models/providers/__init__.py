@@ -1,1 +1,1 @@
-"""The built-in kinds of model. Importing one loads neither an HTTP library nor torch."""
+"""The built-in kinds of model. Each comes in through an entry point, as a plug-in does."""

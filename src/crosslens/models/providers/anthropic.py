@@ -1,86 +1,78 @@
 """`anthropic/`: the Messages API."""
 
 import re
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from dataclasses import replace
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
-import anthropic
-import httpx2
-
-from crosslens.core import Connection, Image, Reply, Request, Usage
+from crosslens.core import Content, Generation, Image, Message, Reply, Request, Usage
 from crosslens.models._transport import wire
-from crosslens.models.failures import http_failure
-from crosslens.models.keys import read_key_or_token
+from crosslens.models.limits import MEGABYTE, Limits
+from crosslens.models.prices import context_tokens
+from crosslens.models.providers.http import HttpProvider
 
 _DEFAULT_MAX_TOKENS = 4096
 """The API needs a budget, and every model allows this one."""
 _OUT_OF_ROOM = ("max_tokens", "model_context_window_exceeded")
 
 
-class AnthropicModel:
-    def __init__(self, name: str, connection: Connection) -> None:
-        self._name = name
-        url = urlsplit(connection.base_url or "https://api.anthropic.com")
-        root = url._replace(path=re.sub(r"/v1(/messages)?$", "", url.path), query="").geturl()
-        hosted = url.hostname == "api.anthropic.com"
-        key, token = read_key_or_token("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", hosted)
-        self._client = anthropic.Anthropic(
-            api_key=key,
-            auth_token=token,
-            base_url=root,
-            default_query=dict(parse_qsl(url.query)),
-            max_retries=0,
-            timeout=wire.timeout(connection),
-            http_client=wire.http_client(root, connection),
-        )
+class AnthropicProvider(HttpProvider):
+    url_variable = "ANTHROPIC_BASE_URL"
+    host = "api.anthropic.com"
+    key_headers: ClassVar = dict.fromkeys(
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), ("authorization", "Bearer ")
+    )
+    headers: ClassVar = {"anthropic-version": "2026-10-21"}
 
-    def reply(self, request: Request) -> Reply:
-        body = self._body(request)
-        # `messages.create` takes no temperature, and by default refuses a large `max_tokens`.
-        try:
-            response = self._client.post(
-                "/v1/messages",
-                cast_to=httpx2.Response,
-                content=body,
-                options=wire.length_option(body),
-            )
-        except anthropic.APIStatusError as error:
-            raise http_failure(
-                error.status_code, error.response.headers, error.response.content
-            ) from None
-        except anthropic.APIConnectionError as error:
-            raise wire.connection_failure(error.__cause__) from None
-        return wire.parsed(response.content, _reply)
+    def find_root(self, url: str) -> str:
+        parts = urlsplit(url)
+        return parts._replace(path=re.sub(r"/v1(/messages)?$", "", parts.path)).geturl()
 
-    def close(self) -> None:
-        self._client.close()
+    def find_limits(self) -> Limits:
+        long_context = (context_tokens("anthropic", self.name) or 0) > 200_000
+        return Limits(600 if long_context else 100, 32 * MEGABYTE, ((0, 8000), (20, 2000)))
 
-    def _body(self, request: Request) -> wire.Body:
+    def count_image_tokens(self, width: int, height: int, detail: str | None) -> float:
+        is_older = re.search(r"claude-3|-4(-[0-6]\b|-20)", self.name.lower())
+        return min(width * height / 750, 1600 if is_older else 4800)
+
+    def adjust(self, generation: Generation) -> Generation:
+        sent = super().adjust(generation)
+        return replace(sent, max_tokens=sent.max_tokens or _DEFAULT_MAX_TOKENS, image_detail=None)
+
+    def ask(self, endpoint: wire.Endpoint, request: Request) -> Reply:
         settings = request.generation
-        # The API refuses a block of nothing but white space, such as a line break between images.
-        blocks = [_block(p) for p in request.parts if isinstance(p, Image) or p.strip()]
         effort = settings.reasoning_effort
         fields = {
-            "model": self._name,
+            "model": self.name,
             "system": request.system or None,
-            "messages": [{"role": "user", "content": blocks}],
-            "max_tokens": settings.max_tokens or _DEFAULT_MAX_TOKENS,
+            "messages": list(map(_build_message, request.messages)),
+            "max_tokens": settings.max_tokens,
             "temperature": settings.temperature,
             "top_p": settings.top_p,
             "output_config": {"effort": effort} if effort else None,
             **settings.extra,
         }
-        return wire.Body(fields, request.images)
+        body = endpoint.send("/v1/messages", wire.Body(fields, request.images))
+        return wire.parse_reply(body, _read_reply)
 
 
-def _block(part: str | Image) -> dict[str, Any]:
-    if isinstance(part, str):
-        return {"type": "text", "text": part}
-    source = {"type": "base64", "media_type": part.media_type, "data": wire.base64_slot()}
-    return {"type": "image", "source": source}
+def _build_message(message: Message) -> dict[str, Any]:
+    # The API refuses a block of nothing but white space, such as a line break between images.
+    parts = [part for part in message.content if not isinstance(part, str) or part.strip()]
+    return {"role": message.role, "content": list(map(_build_block, parts))}
 
 
-def _reply(message: Any) -> Reply:
+def _build_block(part: Content) -> dict[str, Any]:
+    match part:
+        case str():
+            return {"type": "text", "text": part}
+        case Image():
+            source = {"type": "base64", "media_type": part.media_type, "data": wire.base64_slot()}
+            return {"type": "image", "source": source}
+
+
+def _read_reply(message: Any) -> Reply:
     def said(kind: str) -> str:
         return "".join(block[kind] for block in message["content"] if block["type"] == kind)
 
@@ -94,5 +86,6 @@ def _reply(message: Any) -> Reply:
             wire.count(usage, "input_tokens", "cache_creation_input_tokens") + cached,
             wire.count(usage, "output_tokens"),
             cached,
+            cache_write_tokens=wire.count(usage, "cache_creation_input_tokens"),
         ),
     )

@@ -1,18 +1,15 @@
 """`google/`: the Gemini API."""
 
-import math
 import re
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
-
-import httpx2
-from google import genai
-from google.genai import errors, types
+from dataclasses import replace
+from typing import Any, ClassVar
+from urllib.parse import quote, urlsplit
 
 from crosslens.core import (
-    Connection,
+    Content,
     Generation,
     Image,
+    Message,
     Reply,
     Request,
     StopError,
@@ -20,75 +17,64 @@ from crosslens.core import (
     Usage,
 )
 from crosslens.models._transport import wire
-from crosslens.models.failures import http_failure
-from crosslens.models.keys import read_key
+from crosslens.models.limits import MEGABYTE, Limits
+from crosslens.models.providers.http import HttpProvider
+from crosslens.models.tokens import count_squares
 
-_HOST = "generativelanguage.googleapis.com"
 _REFUSED = re.compile(r"SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|ARMOR")
-_BODY_FIELDS = ("safetysettings", "generationconfig", "cachedcontent", "tools", "toolconfig")
+_BODY_FIELDS = ("safetysettings", "cachedcontent", "tools", "toolconfig")
 _THINKING_TOKENS = {"none": 0, "minimal": 512, "low": 1024, "medium": 8192, "high": 24_576}
 
 
-class GoogleModel:
-    def __init__(self, name: str, connection: Connection) -> None:
-        self._name = name
-        url = urlsplit(connection.base_url or f"https://{_HOST}")
-        path = re.fullmatch(r"(.*?)(?:/(v1(?:alpha|beta)?))?", url.path)
-        assert path is not None
-        root = url._replace(path=path[1], query="").geturl()
-        self._http = wire.http_client(root, connection)
-        self._http.params = httpx2.QueryParams(dict(parse_qsl(url.query)))
-        self._client = genai.Client(
-            vertexai=False,  # whatever the environment says, so no cloud credentials are sought
-            api_key=read_key("GOOGLE_API_KEY", "GEMINI_API_KEY", required=url.hostname == _HOST),
-            http_options=types.HttpOptions(
-                base_url=root,
-                api_version=path[2],
-                timeout=math.ceil(connection.timeout_seconds * 1000),
-                httpx_client=self._http,
-            ),
-        )
+class GoogleProvider(HttpProvider):
+    url_variable = "GOOGLE_GEMINI_BASE_URL"
+    host = "generativelanguage.googleapis.com"
+    key_headers: ClassVar = dict.fromkeys(
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"), ("x-goog-api-key", "")
+    )
+    field_names: ClassVar = {"max_tokens": "maxOutputTokens", "top_p": "topP"}
 
-    def reply(self, request: Request) -> Reply:
-        # The parts go as `extra_body`, which spares them the SDK's slow checking and copying.
-        config = types.GenerateContentConfig(
-            http_options=types.HttpOptions(extra_body=self._body(request)),
-            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
-            should_return_http_response=True,
-        )
-        try:
-            result = self._client.models.generate_content(
-                model=self._name, contents="replaced by extra_body", config=config
-            )
-        except errors.APIError as error:
-            response: Any = error.response
-            raise http_failure(response.status_code, response.headers, response.content) from None
-        except httpx2.RequestError as error:
-            raise wire.connection_failure(error) from None
-        assert result.sdk_http_response is not None
-        return wire.parsed((result.sdk_http_response.body or "").encode(), _reply)
+    def find_root(self, url: str) -> str:
+        parts = urlsplit(url)
+        has_version = re.search(r"/v1(alpha|beta)?$", parts.path)
+        return url if has_version else parts._replace(path=f"{parts.path}/v1").geturl()
 
-    def close(self) -> None:
-        self._http.close()
+    def find_limits(self) -> Limits:
+        return Limits(3600, 100 * MEGABYTE)
 
-    def _body(self, request: Request) -> dict[str, Any]:
+    def count_image_tokens(self, width: int, height: int, detail: str | None) -> float:
+        return count_gemini_tokens(self.name.lower(), width, height, detail)
+
+    def adjust(self, generation: Generation) -> Generation:
+        extra = dict(generation.extra)
+        nested = extra.pop("generationConfig", None) or extra.pop("generation_config", None) or {}
+        return super().adjust(replace(generation, extra=extra | nested))
+
+    def ask(self, endpoint: wire.Endpoint, request: Request) -> Reply:
         extra = request.generation.extra
         outer = {k: v for k, v in extra.items() if k.replace("_", "").lower() in _BODY_FIELDS}
-        config = {
-            **_generation_config(self._name, request.generation),
-            **{name: value for name, value in extra.items() if name not in outer},
-            **(outer.pop("generationConfig", None) or outer.pop("generation_config", None) or {}),
-        }
-        system = {"parts": [{"text": request.system}]}
-        return {
-            "contents": [{"role": "user", "parts": list(map(_part, request.parts))}],
-            **({"systemInstruction": system} if request.system else {}),
+        config = _build_config(self.name, request.generation)
+        config |= {name: value for name, value in extra.items() if name not in outer}
+        fields = {
+            "contents": list(map(_build_content, request.messages)),
+            "systemInstruction": {"parts": [{"text": request.system}]} if request.system else None,
             "generationConfig": {k: v for k, v in config.items() if v is not None},
             **outer,
         }
+        folder = "" if self.name.startswith(("models/", "tunedModels/")) else "models/"
+        path = f"/{folder}{quote(self.name)}:generateContent"
+        return wire.parse_reply(endpoint.send(path, wire.Body(fields, request.images)), _read_reply)
 
 
-def _generation_config(name: str, settings: Generation) -> dict[str, Any]:
+def count_gemini_tokens(name: str, width: int, height: int, detail: str | None) -> int:
+    if not re.search(r"gemini-[12]", name):
+        return 280 if detail == "low" else 1120
+    if detail == "low" or max(width, height) <= 384:
+        return 64 if detail == "low" else 258
+    return 258 * count_squares(width, height, min(max(min(width, height) / 1.5, 256), 768))
+
+
+def _build_config(name: str, settings: Generation) -> dict[str, Any]:
     config: dict[str, Any] = {
         "maxOutputTokens": settings.max_tokens,
         "temperature": settings.temperature,
@@ -107,14 +93,20 @@ def _generation_config(name: str, settings: Generation) -> dict[str, Any]:
     return config
 
 
-def _part(part: str | Image) -> dict[str, Any]:
-    if isinstance(part, str):
-        return {"text": part}
-    data = part.base64.decode()
-    return {"inlineData": {"mimeType": part.media_type, "data": data}}
+def _build_content(message: Message) -> dict[str, Any]:
+    role = "model" if message.role == "assistant" else "user"
+    return {"role": role, "parts": list(map(_build_part, message.content))}
 
 
-def _reply(document: Any) -> Reply:
+def _build_part(part: Content) -> dict[str, Any]:
+    match part:
+        case str():
+            return {"text": part}
+        case Image():
+            return {"inlineData": {"mimeType": part.media_type, "data": wire.base64_slot()}}
+
+
+def _read_reply(document: Any) -> Reply:
     counts = document.get("usageMetadata")
     usage = Usage(
         wire.count(counts, "promptTokenCount"),

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Unpack
+from typing import Any
 
 from crosslens.core import InputError, Usage
 from crosslens.core.errors import join_names, unknown
-from crosslens.core.options import JudgeOptions, Names, PathLike, as_names, given
-from crosslens.engine import score
+from crosslens.core.options import JudgeOptions, Names, PathLike, as_names
+from crosslens.engine import score_folder
 from crosslens.models.embeddings import expand_judges
 from crosslens.reporting.leaderboard.by_score import ByScore
 from crosslens.reporting.leaderboard.site import drift, open_ranking
@@ -47,7 +47,7 @@ def leaderboard_check(
     questions: PathLike | None = None,
     rescore: Names = (),
     tolerance: float | None = None,
-    **options: Unpack[JudgeOptions],
+    **options: Any,
 ) -> LeaderboardCheck:
     """Check the leaderboard in `data`, changing nothing. Anything invalid raises `InputError`.
 
@@ -55,8 +55,8 @@ def leaderboard_check(
     every community row, are scored again from their raw replies. Only judges named in this call
     are used, never those that a submission names.
     """
-    options = given(options, JudgeOptions)
-    if options.get("judge") and not rescore:
+    judging = JudgeOptions.parse(options)
+    if judging.judge and not rescore:
         raise InputError("--judge is for scoring rows again. Name them with --rescore.")
     if tolerance is not None and not 0 <= tolerance < 1:
         raise InputError(f"--tolerance must be from 0 to below 1, not {tolerance}.")
@@ -69,7 +69,7 @@ def leaderboard_check(
     for slug in sorted({*chosen} - slugs.keys()):
         raise unknown("slug", slug, slugs)
     drifted = [] if out is None else drift(board, ranking.folder, Path(out).expanduser())
-    rescored = [_rescore(ranking, slug, tolerance, options) for slug in chosen]
+    rescored = [_rescore(ranking, slug, tolerance, judging) for slug in chosen]
     passed = not drifted and not any(row.mismatches for row in rescored)
     found = ranking.folder.in_data is not None
     return LeaderboardCheck(passed, len(board.rows), found, drifted, rescored)
@@ -79,11 +79,11 @@ def _rescore(
     ranking: ByScore, slug: str, tolerance: float | None, options: JudgeOptions
 ) -> Rescoring:
     theirs = ranking.judges(slug)
-    named = expand_judges(as_names(options.get("judge")))
+    named = expand_judges(options.judge)
     judges = [judge for judge in named if judge in theirs]
     if named and theirs and not judges:
         raise InputError(f"{slug} was judged by {join_names(theirs)}. Name those with --judge.")
-    fresh = _score_replies(ranking, slug, options | {"judge": judges})
+    fresh = _score_replies(ranking, slug, replace(options, judge=tuple(judges)))
     # A run with one language model for a judge does not repeat its scores under that name.
     alone = {f"{judges[0]}/{name}": s for name, s in fresh.scores.items() if len(judges) == 1}
     if tolerance is None:
@@ -127,4 +127,4 @@ def _score_replies(ranking: ByScore, slug: str, options: JudgeOptions) -> Summar
         with run.writing(job, slug):
             for id, reply in replies.items():
                 run.attempts.append(Attempt(id, replace(reply, usage=Usage())))
-        return score(scratch, **options)
+        return score_folder(run, options)

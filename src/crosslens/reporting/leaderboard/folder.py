@@ -12,7 +12,7 @@ from crosslens.core import InputError, Protocol
 from crosslens.core.disk import write_json
 from crosslens.core.errors import join_names
 from crosslens.core.files import parse_as, read_json
-from crosslens.core.options import PathLike
+from crosslens.core.options import PathLike, ProtocolOptions
 from crosslens.engine import load_job
 from crosslens.reporting.leaderboard.records import (
     SLUG,
@@ -109,7 +109,9 @@ class Folder:
         return self.pinned.settings if self.pinned else self.benchmark.defaults.settings
 
     def load_job(self) -> Job:
-        return load_job(self.name, self.questions_at or self.data, {"settings": self.settings})
+        return load_job(
+            self.name, self.questions_at or self.data, ProtocolOptions(settings=self.settings)
+        )
 
     @cached_property
     def in_data(self) -> QuestionSet | None:

@@ -8,7 +8,7 @@ from crosslens.analysis.comparison import Comparison, compare_runs
 from crosslens.analysis.kinds import UNCLEAR
 from crosslens.core.values import points
 from crosslens.reporting.report.charts import Chart, Group, stacked_bar
-from crosslens.reporting.report.private import label, message
+from crosslens.reporting.report.private import label, message, setting
 from crosslens.reporting.report.scores import score_names, shown_names, unlike
 from crosslens.reporting.report.sections import (
     COLOURS,
@@ -194,6 +194,9 @@ def protocol_topic(section: Section) -> Topic:
         for name in names
     ]
     rows.insert(0, [Cell("model"), *(Cell(label(entry.run.model)) for entry in entries)])
+    for at, name in enumerate(dict.fromkeys(n for e in entries for n in e.run.weights), 1):
+        told = (setting(entry.run.weights.get(name, "not known")) for entry in entries)
+        rows.insert(at, [Cell(label(name)), *(Cell(str(value)) for value in told)])
     usages = [entry.summary.usage for entry in entries]
     if any(usage.input_tokens for usage in usages):
         tokens = (f"{usage.input_tokens:,} in, {usage.output_tokens:,} out" for usage in usages)

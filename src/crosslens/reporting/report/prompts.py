@@ -1,12 +1,14 @@
 """A run's stored prompts, kept as compact bytes: as objects, a million frames would not fit."""
 
 import os
+from collections import defaultdict
 from functools import cache, cached_property
 
 import orjson
 from pydantic import TypeAdapter
 
-from crosslens.reporting.report.private import label, setting
+from crosslens.models import merge_calls
+from crosslens.reporting.report.private import label, message, setting
 from crosslens.reporting.report.sections import Entry
 from crosslens.runs import Shown
 
@@ -38,6 +40,30 @@ class Prompts:
     def media(self, id: str) -> tuple[str, ...]:
         """The fingerprints of the question's videos when it was answered."""
         return self._media.get(id, ())
+
+    def calls(self, id: str) -> list[dict[str, object]]:
+        """Return a method's calls in order, each with only the turn that it adds."""
+        return self._calls.get(id, [])
+
+    @cached_property
+    def _calls(self) -> dict[str, list[dict[str, object]]]:
+        run, calls = self._entry.run, defaultdict(list)
+        if run.protocol.method is None and run.protocol.samples == 1:
+            return {}
+        for call in sorted(merge_calls(run.folder.calls), key=lambda call: call.started_at):
+            if call.role != "judge" and call.messages:
+                calls[call.question].append(
+                    {
+                        "model": label(call.model),
+                        "turn": len(call.messages) // 2 + 1,
+                        "sent": call.messages[-1].content,
+                        "reply": call.reply and call.reply.text,
+                        "error": message(call.error),
+                        "seconds": call.seconds,
+                        "usage": call.usage,
+                    }
+                )
+        return calls
 
     def _parsed(self, line: bytes) -> tuple[str, bytes, bytes]:
         """Checking the type of each frame's numbers would take longer than the rest of a report."""

@@ -116,7 +116,8 @@ def _departures(entry: Entry, rows: Sequence[Published]) -> list[str]:
     own = [row for row in rows if _matches(row, entry)]
     sizes = sorted({row.questions for row in own if row.questions} - {size})
     pinned = {name for row in own for name in row.settings}
-    changes = entry.run.job.benchmark.defaults.differences(protocol)
+    asked = replace(protocol, generation=entry.run.job.protocol.generation, varied={}, seed=None)
+    changes = entry.run.job.benchmark.defaults.differences(asked)
     changed = [
         f"{name.replace('_', ' ')} {'not set' if changes[name][1] is None else changes[name][1]}"
         for name in ("frames", "max_side", "max_pixels", "sampler", "max_tokens", "temperature")

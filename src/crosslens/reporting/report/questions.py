@@ -32,7 +32,7 @@ def write_questions(
     write("index", _index(section, album))
     for number, start in enumerate(range(0, len(questions), _CHUNK)):
         chunk = questions[start : start + _CHUNK]
-        write(f"replies-{number}", [_details(section, question) for question in chunk])
+        write(f"replies-{number}", [_details(section, question, prompts) for question in chunk])
         write(f"prompts-{number}", [_asked(section, q.id, prompts, album) for q in chunk])
 
 
@@ -82,7 +82,9 @@ def _listed(question: Question) -> str:
     return f"{question.text} {question.answer}" if is_described else question.text
 
 
-def _details(section: Section, question: Question) -> dict[str, object]:
+def _details(
+    section: Section, question: Question, prompts: Mapping[Entry, Prompts]
+) -> dict[str, object]:
     results = ((entry, entry.results.get(question.id)) for entry in section.entries)
     return {
         "kind": question.kind,
@@ -91,11 +93,11 @@ def _details(section: Section, question: Question) -> dict[str, object]:
         "key": question.answer,
         "rubric": _pairs(question.rubric),
         "copyOf": question.copy_of,
-        "answers": [result and _answer(entry, result) for entry, result in results],
+        "answers": [result and _answer(entry, result, prompts[entry]) for entry, result in results],
     }
 
 
-def _answer(entry: Entry, result: Result) -> dict[str, object]:
+def _answer(entry: Entry, result: Result, prompts: Prompts) -> dict[str, object]:
     score, reply, question = result.score, result.reply, result.question
     error = entry.errors.labels.get(question.id) if entry.errors else None
     read = score.answer
@@ -115,6 +117,7 @@ def _answer(entry: Entry, result: Result) -> dict[str, object]:
              _pairs(verdict.details))
             for judge, verdict in result.verdicts.items()
         ] or None,
+        "calls": prompts.calls(question.id) or None,
         "error": error and (label(error.kind), _bounded(error.reason)),
     }  # fmt: skip
     return {name: value for name, value in fields.items() if value is not None}

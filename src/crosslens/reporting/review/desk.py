@@ -45,7 +45,7 @@ class Desk:
 
     def __init__(self, folder: Path, store: FrameStore, seed: int, frames: int | None) -> None:
         self._store, self._seed, self._lock = store, seed, threading.RLock()
-        self._planner = custom_planner(store, cast("ProtocolOptions", {"frames": frames}))
+        self._planner = custom_planner(store, ProtocolOptions.parse({"frames": frames}))
         self._ledger = Ledger(folder)
         self._scenes = read_graph(folder) if (folder / GRAPH_FILE).exists() else {}
 

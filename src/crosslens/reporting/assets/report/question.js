@@ -58,10 +58,30 @@ function answerCard(index, run, [outcome], answer, kind) {
     facts([read, ...answer.credits.map(credit), length.length > 0 && ["reply", length.join(", ")]]),
     isFreeText(kind) && "read" in answer && answer.read !== answer.reply.trim() &&
       el("details", {}, el("summary", {}, "The answer read"), el("pre", {}, answer.read)),
+    answer.calls && callsView(answer.calls),
     (answer.verdicts ?? []).map(([judge, value, pairs]) => el("div.verdict", {},
       el("h4", {}, `Verdict of ${judge}`, value !== null && `: ${+value.toFixed(3)}`), facts(pairs))),
     answer.error && el("div.verdict", {},
       el("h4", {}, `Kind of error (model-labelled): ${answer.error[0]}`), el("p", {}, answer.error[1])));
+}
+
+// What a method sent and got back, call by call.
+function callsView(calls) {
+  const part = (piece) => {
+    if (typeof piece === "string") return piece;
+    const times = piece.seconds.filter((seconds) => seconds !== null);
+    const when = times.length > 1 ? `, ${times[0]} to ${times.at(-1)} s` : times.length ? `, ${times[0]} s` : "";
+    return el("span.chip", {}, counted(piece.seconds.length, "image"), piece.view && ` of ${piece.view}`, when);
+  };
+  const cost = ({ input_tokens, output_tokens, dollars }) =>
+    `${counted(input_tokens, "token")} in, ${output_tokens} out${dollars ? `, $${+dollars.toPrecision(2)}` : ""}`;
+  return el("details.calls", {}, el("summary", {}, counted(calls.length, "call")),
+    calls.map((call, at) => el("div.verdict", {},
+      el("h4", {}, `${at + 1}. ${call.model}`, call.turn > 1 && `, turn ${call.turn}`),
+      el("pre", { tabindex: 0 }, call.sent.map(part)),
+      call.reply !== null && el("pre.reply", {}, call.reply),
+      call.error && el("p.notice", {}, call.error),
+      el("p.muted", {}, `${call.seconds.toFixed(2)} s, ${cost(call.usage)}`))));
 }
 
 // Runs that were sent the same prompt share one view of it.

@@ -1,0 +1,284 @@
+"""What a method works with: a question's frames, and models to ask about them."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from crosslens.core import (
+    Answer,
+    Content,
+    Frame,
+    Generation,
+    Image,
+    Message,
+    Part,
+    Picture,
+    Prompt,
+    Question,
+    QuestionError,
+    Reply,
+    Request,
+    View,
+)
+from crosslens.core.ablations import position_of
+from crosslens.core.errors import join_names
+from crosslens.core.options import MAX_FRAMES, Names, ServerOptions, as_names
+from crosslens.core.values import quote_value
+from crosslens.core.wording import join_parts
+from crosslens.engine.planner import Planner, override_settings
+from crosslens.media.samplers import clip_spans, frame_at, moments
+from crosslens.media.store import FrameStore
+from crosslens.models import Call, Channel, ModelLike, Provider
+from crosslens.runs import Job, Shown
+from crosslens.scoring.credit import answer_in
+from crosslens.scoring.readers.text import visible_text
+
+Askable = Content | Sequence[Content | Message] | Request
+"""Text, a list of texts and frames, a list of messages, or a whole request."""
+
+OpenModel = Callable[[ModelLike, ServerOptions], Channel]
+
+
+@dataclass(frozen=True, slots=True)
+class Camera:
+    """A view that a method may look at, and when, in seconds on the clock that the views share."""
+
+    number: int
+    name: str
+    spans: Sequence[tuple[float, float]]
+
+    @property
+    def start(self) -> float:
+        return min(start for start, _ in self.spans)
+
+    @property
+    def end(self) -> float:
+        return max(end for _, end in self.spans)
+
+
+class Context:
+    """A method's way to the footage and the models, for one question.
+
+    Every call is stored and costed. When a run resumes, the method starts again and each call that
+    it repeats gets its stored reply, so a method should ask the same given the same replies.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        question: Question,
+        planner: Planner,
+        store: FrameStore,
+        model: Channel,
+        open_model: OpenModel,
+    ) -> None:
+        self.protocol = job.protocol
+        self.calls: list[Call] = []
+        """Those that have been answered so far, in order."""
+        self._job, self._question, self._planner, self._store = job, question, planner, store
+        self._model, self._open_model = model, open_model
+        self._pictures: dict[int, tuple[Image, Picture]] = {}
+        self._asked: list[tuple[Request, Generation]] = []
+        self._requests: list[tuple[Provider, Request]] = []
+        self._asking = threading.Lock()
+
+    @cached_property
+    def cameras(self) -> list[Camera]:
+        """The views that may be looked at. An ablation such as `--blind` takes some away."""
+        return [
+            Camera(number, view.name, self._find_spans(view))
+            for number, view in enumerate(self._question.views, 1)
+            if not view.hidden
+        ]
+
+    def frames(
+        self,
+        view: int | str = 1,
+        start: float | None = None,
+        end: float | None = None,
+        count: int = 8,
+    ) -> list[Image]:
+        """Return evenly spaced frames of one camera, at the protocol's size.
+
+        Only footage that belongs to the question is given, and a view that an ablation hides gives
+        none.
+
+        Args:
+            view: The camera's number from 1, or its name.
+            start: Seconds on the shared clock. By default, where the view begins.
+            end: Seconds on the shared clock. By default, where the view ends.
+            count: How many frames. A stretch that has fewer gives each once.
+        """
+        views = self._question.views
+        position = view - 1 if isinstance(view, int) else position_of(view, self._question)
+        if position is None or not 0 <= position < len(views):
+            names = join_names(f"{n} ({each.name})" for n, each in enumerate(views, 1))
+            raise QuestionError(f"The method asks for the view {view!r}, and there are: {names}.")
+        if not 0 <= count <= MAX_FRAMES:
+            raise QuestionError(f"A method may take 0 to {MAX_FRAMES:,} frames, not {count:,}.")
+        if (shown := views[position]).hidden or not count:
+            return []
+        first, last = -math.inf if start is None else start, math.inf if end is None else end
+        whole = self._find_spans(shown)
+        spans = [(max(a, first), min(b, last)) for a, b in whole if max(a, first) <= min(b, last)]
+        if not spans:
+            raise QuestionError(
+                f"The method asks for {first:g} to {last:g} s of {shown.name!r}, which shows only "
+                f"{join_names(f'{a:g} to {b:g} s' for a, b in whole)}."
+            )
+        timeline, render = (
+            self._store.timeline(shown.video),
+            self._job.benchmark.render(self.protocol),
+        )
+        indices = (frame_at(timeline, at - shown.offset_seconds) for at in moments(spans, count))
+        frames = [
+            Frame(shown.video, index, float(timeline.seconds[index]), render, shown.name)
+            for index in dict.fromkeys(indices)
+        ]
+        return [part for part in self._render(frames) if isinstance(part, Image)]
+
+    def request(self, frames: int | None = None) -> Request:
+        """Return the benchmark's own request for the question, with its frames and instruction.
+
+        Args:
+            frames: A frame budget in the place of the protocol's.
+        """
+        prompt = self._plan(frames)
+        parts = self._render(prompt.parts)
+        return Request(parts, prompt.system, prompt.generation, self._question.cluster)
+
+    def count_frames(self, frames: int | None = None) -> int:
+        """Return how many images `request` would hold, without decoding any."""
+        return len(self._plan(frames).pictures)
+
+    def ask(
+        self,
+        content: Askable,
+        *,
+        model: ModelLike = None,
+        base_url: Names | None = None,
+        api_key_env: str | None = None,
+        system: str | None = None,
+        **settings: Any,
+    ) -> Reply:
+        """Ask a model once. Asking the same again draws another sample.
+
+        Args:
+            content: Text, a list of texts and frames, a list of `Message`s, or a `Request`.
+            model: A second model, as a spec or a Python object. By default, the one under test.
+            base_url: The second model's server, if it is not that of the one under test.
+            api_key_env: The variable that holds the second model's key.
+            system: A system line.
+            **settings: Fields of `Generation`, such as `max_tokens`, in the place of the run's.
+        """
+        request = content if isinstance(content, Request) else self._make_request(content)
+        if system or settings:
+            generation = override_settings(request.generation, Generation(**settings))
+            request = replace(request, system=system or request.system, generation=generation)
+        channel = self._model
+        if model is not None:
+            server = ServerOptions(base_url=as_names(base_url), api_key_env=api_key_env)
+            channel = self._open_model(model, server)
+        with self._asking:
+            sample = self._requests.count((channel.provider, request))
+            self._requests.append((channel.provider, request))
+        sent = channel.provider.adjust(request.generation)
+        try:
+            self.calls.append(call := channel.about(self._question.id).call(request, sample))
+            sent = call.generation
+        finally:  # what a failed question showed may explain why it failed
+            if model is None:
+                self._asked.append((request, sent))
+        assert call.reply is not None
+        return call.reply
+
+    def chat(self, **options: Any) -> "Chat":
+        """Begin a conversation. The options are those of `ask`, and hold for every turn."""
+        return Chat(partial(self.ask, **options))
+
+    def read(self, reply: Reply | str) -> Answer | None:
+        """Return the answer that the scorer would read in a reply, or None."""
+        return answer_in(self._question, reply if isinstance(reply, str) else reply.text)
+
+    def describe_shown(self) -> Shown | None:
+        """Return what the model under test was shown, with each turn once."""
+        if not self._asked:
+            return None
+        turns = [m for request, _ in self._asked for m in request.messages if m.role == "user"]
+        parts: list[Part] = []
+        for turn in (turn for at, turn in enumerate(turns) if turn not in turns[:at]):
+            parts += ["\n\n"] * bool(parts) + list(map(self._refer_to, turn.content))
+        request, sent = self._asked[-1]
+        return Shown.of(
+            self._question.id, Prompt(join_parts(parts), request.system, request.generation), sent
+        )
+
+    @cached_property
+    def _prompt(self) -> Prompt:
+        return self._planner.plan(self._question)
+
+    def _plan(self, frames: int | None) -> Prompt:
+        return (
+            self._prompt
+            if frames is None
+            else self._planner.with_frames(frames).plan(self._question)
+        )
+
+    def _make_request(self, content: Content | Sequence[Content | Message]) -> Request:
+        items = [content] if isinstance(content, str | Image) else list(content)
+        messages = [item for item in items if isinstance(item, Message)]
+        parts = [item for item in items if isinstance(item, str | Image)]
+        if len(items) not in (len(messages), len(parts)) or not items:
+            raise QuestionError(
+                "context.ask takes a flat list of texts and frames, such as [*frames, text], or "
+                "one of messages. It was given "
+                f"{quote_value([type(item).__name__ for item in items])}."
+            )
+        generation, affinity = self._prompt.generation, self._question.cluster
+        return Request(parts or None, None, generation, affinity, messages=messages)
+
+    def _find_spans(self, view: View) -> list[tuple[float, float]]:
+        spans = clip_spans(view, self._store.timeline(view.video))
+        return [(start + view.offset_seconds, stop + view.offset_seconds) for start, stop in spans]
+
+    def _render(self, parts: Sequence[Part]) -> list[Content]:
+        contents = self._planner.render(self._question, parts)
+        for part, content in zip(parts, contents, strict=True):
+            if not isinstance(part, str) and not isinstance(content, str):
+                self._pictures[id(content)] = (
+                    content,
+                    part,
+                )  # holding the image keeps its id its own
+        return contents
+
+    def _refer_to(self, content: Content) -> Part:
+        if isinstance(content, str):
+            return content
+        known = self._pictures.get(id(content))
+        return known[1] if known else "[an image that the method made]"
+
+
+class Chat:
+    """A conversation, in which the model sees all the earlier turns."""
+
+    def __init__(self, ask: Callable[[Askable], Reply]) -> None:
+        self.messages: list[Message] = []
+        self._ask = ask
+        self._opening: Request | None = None
+
+    def ask(self, content: Content | Sequence[Content] | Request) -> Reply:
+        """Add the user's turn and return the model's. A `Request` also brings its settings."""
+        if isinstance(content, Request):
+            self._opening, turns = content, list(content.messages)
+        else:
+            parts = (content,) if isinstance(content, str | Image) else tuple(content)
+            turns = [Message("user", parts)]
+        messages = [*self.messages, *turns]
+        reply = self._ask(
+            replace(self._opening, messages=tuple(messages)) if self._opening else messages
+        )
+        self.messages = [*messages, Message("assistant", (visible_text(reply.text) or "...",))]
+        return reply

@@ -1,0 +1,153 @@
+"""The record of a call to any model: what was sent, what came back, its time and its cost."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import orjson
+
+from crosslens.core import Content, Generation, Image, Reply, Request, Usage, digest
+from crosslens.core.identity import Weights
+from crosslens.core.journal import Journal
+
+Role = Literal["model", "helper", "judge"]
+"""A helper is a method's second model, or one that writes questions or prompts."""
+
+FORMAT_1 = "1:"
+"""Begins the digest of a request that version 0.1.0 stored."""
+
+
+@dataclass(frozen=True, slots=True)
+class Frames:
+    """Neighbouring images of one view. An image that is no frame has no time."""
+
+    view: str
+    seconds: list[float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    role: str
+    content: list[str | Frames]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call:
+    """One attempt at a request.
+
+    One that costs money is first written as it leaves, with the most that it may cost, and again
+    under the same `id` when it has ended. So a process that is killed has still counted it.
+    """
+
+    id: str = ""
+    model: str
+    role: Role
+    question: str = ""
+    request: str = ""
+    """A digest of all that was asked, images included."""
+    started_at: float = 0.0
+    seconds: float | None = None
+    """How long it took, or None if it was never seen to end."""
+    usage: Usage = field(default_factory=Usage)
+    """What it was charged."""
+    estimate: int = 0
+    """The input tokens that it was expected to have, if it costs money."""
+    weights: Weights = field(default_factory=dict)
+    generation: Generation = field(default_factory=Generation)
+    """The settings as they were sent."""
+    system: str | None = None
+    messages: Sequence[Turn] = ()
+    reply: Reply | None = None
+    error: str = ""
+    """Why there is no reply, or why the reply does not count."""
+    reused: bool = False
+    """Nothing was sent, since an earlier run had the reply."""
+
+    @property
+    def is_answered(self) -> bool:
+        return self.reply is not None and not self.error
+
+
+@dataclass(frozen=True, slots=True)
+class _Format1:
+    request: str
+    reply: Reply
+
+
+def open_calls(folder: Path) -> Journal[Call]:
+    return Journal(folder / "calls", Call)
+
+
+def merge_calls(records: Iterable[Call]) -> Iterator[Call]:
+    """Yield each call once, as it ended. Those that never did come last."""
+    under_way: dict[str, Call] = {}
+    for call in records:
+        if call.seconds is None:
+            under_way[call.id] = call
+        else:
+            under_way.pop(call.id, None)
+            yield call
+    yield from under_way.values()
+
+
+def read_format_1(folder: Path) -> Iterator[Call]:
+    """Yield the replies that version 0.1.0 kept for `diagnose`, `generate` and `--reuse`."""
+    for stored in Journal(folder / "requests", _Format1):
+        request, reply = FORMAT_1 + stored.request, stored.reply
+        yield Call(model="", role="model", request=request, usage=reply.usage, reply=reply)
+
+
+def digest_request(spec: str, request: Request, sample: object = 0) -> str:
+    """Name a request by its very bytes. Each `sample` of one request is a request of its own."""
+
+    def describe(part: Content) -> object:
+        match part:
+            case str():
+                return part
+            case Image():
+                return part.digest, part.view, _round(part.seconds)
+
+    turns = [(turn.role, list(map(describe, turn.content))) for turn in request.messages]
+    settings = {
+        name: value for name, value in asdict(request.generation).items() if value is not None
+    }
+    return digest(spec, request.system, settings, turns, sample)
+
+
+def digest_format_1(spec: str, request: Request) -> str:
+    names = "max_tokens", "temperature", "top_p", "reasoning_effort", "image_detail", "extra"
+    settings = orjson.dumps(
+        {
+            name: orjson.Fragment(
+                orjson.dumps(getattr(request.generation, name), option=orjson.OPT_SORT_KEYS)
+            )
+            for name in names
+        }
+    )
+    parts = [
+        p if isinstance(p, str) else [hashlib.sha256(p.data).hexdigest()] for p in request.parts
+    ]
+    return FORMAT_1 + digest(spec, request.system, orjson.Fragment(settings), parts)
+
+
+def outline_messages(request: Request) -> list[Turn]:
+    """Return the conversation with each image as its view and time."""
+    turns = []
+    for message in request.messages:
+        content: list[str | Frames] = []
+        for part in message.content:
+            last = content[-1] if content else None
+            if isinstance(part, str):
+                content.append(part)
+            elif isinstance(last, Frames) and last.view == part.view:
+                last.seconds.append(_round(part.seconds))
+            else:
+                content.append(Frames(part.view, [_round(part.seconds)]))
+        turns.append(Turn(message.role, content))
+    return turns
+
+
+def _round(seconds: float | None) -> float | None:
+    return seconds and round(seconds, 3)

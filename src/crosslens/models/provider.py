@@ -1,0 +1,173 @@
+"""All the facts about one kind of model. No other module knows a provider by its name."""
+
+import inspect
+import math
+import os
+import secrets
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from crosslens.core import Connection, Generation, InputError, Model, StopError, TransientError
+from crosslens.core.files import parse_as
+from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_changes
+from crosslens.core.options import ServerOptions
+from crosslens.models.limits import MEGABYTE, Limits
+from crosslens.models.prices import Price, look_up_price, parse_prices
+from crosslens.models.spec import complete_url
+from crosslens.models.tokens import Size, count_squares
+
+_CHARACTERS_PER_TOKEN = 4
+_TOKENS_PER_TURN = 10
+_REPLY_COUNTS = ("n", "best_of", "num_return_sequences", "candidateCount", "candidate_count")
+
+
+class Provider(ABC):
+    """One model at its address. Making one checks the names, and neither loads nor sends.
+
+    Subclass it, and name the class in the entry point group `crosslens.providers`. Only `connect`
+    has to be written.
+    """
+
+    url_variable: ClassVar[str] = ""
+    """The environment variable that holds the address, where `--base-url` is not given."""
+    host: ClassVar[str] = ""
+    """The host, or the domain, of its maker's own service."""
+    in_process: ClassVar[bool] = False
+    """Whether it runs on this machine's own processors, and so takes no address and is free."""
+    is_identifiable: ClassVar[bool] = False
+    """Whether its name and `identify` tell its weights. If not, resuming needs `--revision`."""
+    field_names: ClassVar[Mapping[str, str]] = {}
+    """How its requests spell the fields of `Generation`, where that differs."""
+
+    def __init__(self, spec: str, server: ServerOptions) -> None:
+        self.spec, self.server = spec, server
+        self.kind, _, self.name = spec.partition("/")
+        if self.in_process and server.base_url:
+            raise InputError(
+                f"{spec} runs in this process and takes no --base-url. For a model on that "
+                f"server, write openai/{self.name}."
+            )
+        typed = server.base_url or filter(None, [os.environ.get(self.url_variable)])
+        self.urls = list(dict.fromkeys(map(complete_url, typed)))
+        self.usual_concurrency = 16
+        revision = server.revision or (not self.is_identifiable and UNNAMED + secrets.token_hex(3))
+        self.weights: dict[str, Any] = {"revision": revision} if revision else {}
+        """What is known of the weights so far. Every server has to agree with it."""
+        self.confirmed: set[str | None] = set()
+        """The addresses that have agreed since they were last away."""
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether it is on its maker's own service, and not on a server of someone's choice."""
+        hosts = [f".{urlsplit(url).hostname}" for url in self.urls]
+        return bool(self.host) and all(host.endswith(f".{self.host}") for host in hosts)
+
+    @property
+    def addresses(self) -> Sequence[str | None]:
+        """One for each replica. None stands for its maker's own service, or for this process."""
+        return [*self.urls] or [None]
+
+    @abstractmethod
+    def connect(self, connection: Connection) -> Model:
+        """Open one replica, or load the weights."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise `InputError` for a missing key or package, before anything is paid for."""
+
+    def identify(self, url: str | None) -> Weights:
+        """Tell which weights answer at an address. It may raise `TransientError`."""
+        return {}
+
+    def find_limits(self) -> Limits:
+        """Return the limits that the service publishes."""
+        return Limits()
+
+    def find_price(self) -> Price | None:
+        return (lambda usage: 0.0) if self.in_process else look_up_price(self.kind, self.name)
+
+    def count_image_tokens(self, width: int, height: int, detail: str | None) -> float:
+        """Most open models spend a token on each square of 28 px."""
+        return 64 if "smolvlm" in self.name.lower() else count_squares(width, height, 28)
+
+    def adjust(self, generation: Generation) -> Generation:
+        """Return the settings as they will be sent. A further field wins over its namesake."""
+        extra = dict(generation.extra)
+        for name in _REPLY_COUNTS:
+            if extra.get(name) not in (None, 1):
+                raise InputError(
+                    f"--extra-body {name}={extra[name]} would pay for replies that are not read. "
+                    f"For a majority vote, use --samples {extra[name]}."
+                )
+        own = {name: name for name in ("max_tokens", "temperature", "top_p", "reasoning_effort")}
+        own |= {theirs: ours for ours, theirs in self.field_names.items()}
+        moved = {own[name]: extra.pop(name) for name in own if name in extra}
+        return (
+            parse_as(Generation, asdict(generation) | moved | {"extra": extra}, "--extra-body")
+            if moved
+            else generation
+        )
+
+    @cached_property
+    def limits(self) -> Limits:
+        """The published limits, with the user's in their place. 0 lifts a limit."""
+        limits, server = self.find_limits(), self.server
+        if server.max_images is not None:
+            limits = replace(limits, max_images=server.max_images or None)
+        if server.max_request_mb is not None:
+            limits = replace(limits, max_bytes=round(server.max_request_mb * MEGABYTE) or None)
+        return limits
+
+    def choose_price(self, given: Mapping[str, str]) -> Price | None:
+        """Return the user's price, else the listed one, else None."""
+        return parse_prices(given).get(self.spec) or self.find_price()
+
+    def estimate_tokens(self, text_bytes: int, sizes: Iterable[Size], detail: str | None) -> int:
+        """Estimate the input tokens of one request."""
+        images = sum(
+            n * self.count_image_tokens(*size, detail) for size, n in Counter(sizes).items()
+        )
+        return math.ceil(images + text_bytes / _CHARACTERS_PER_TOKEN) + _TOKENS_PER_TURN
+
+    def confirm(self, url: str | None) -> None:
+        """Hold the weights at an address to those known so far, if it can be asked now."""
+        if url not in self.confirmed:
+            with suppress(TransientError):
+                self.learn(self.identify(url))
+                self.confirmed.add(url)
+
+    def confirm_all(self) -> Weights:
+        """Return what every address that answers says of its weights."""
+        for url in self.addresses:
+            self.confirm(url)
+        return self.weights
+
+    def learn(self, found: Weights) -> None:
+        """Add to what is known of the weights. Raises `StopError` if it says otherwise."""
+        merged = {**found, **self.weights}
+        if changes := compare_weights(self.weights, {**self.weights, **found}):
+            raise StopError(
+                f"Other weights are answering: {'; '.join(describe_changes(changes))}. Serve "
+                "the same ones at every address, and give other weights another --out."
+            )
+        self.weights = merged
+
+
+class PlugInProvider(Provider):
+    """Stands for a plug-in that is only a class with `reply` and `close`."""
+
+    def __init__(self, spec: str, server: ServerOptions, build: Callable[..., Model]) -> None:
+        super().__init__(spec, server)
+        self._build = build
+        if lacking := [
+            name for name in ("reply", "close") if not hasattr(build, name)
+        ] * inspect.isclass(build):
+            raise InputError(f"The provider {self.kind!r} lacks `{lacking[0]}`.")
+
+    def connect(self, connection: Connection) -> Model:
+        return self._build(self.name, connection)

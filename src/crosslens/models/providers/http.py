@@ -1,0 +1,68 @@
+"""What the providers behind an HTTP API share: a key, and how it reaches the server."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from crosslens.core import Connection, InputError, Model, Reply, Request
+from crosslens.models._transport.wire import Endpoint
+from crosslens.models.keys import read_key
+from crosslens.models.provider import Provider
+
+
+class HttpProvider(Provider):
+    is_identifiable = True  # a service names its weights, and a server may tell more
+    key_headers: ClassVar[Mapping[str, tuple[str, str]]]
+    """For each variable that may hold the key, the header that takes it and the key's prefix."""
+    headers: ClassVar[Mapping[str, str]] = {}
+
+    @abstractmethod
+    def find_root(self, url: str) -> str:
+        """Turn an address as people type it into the root that paths are added to."""
+
+    @abstractmethod
+    def ask(self, endpoint: Endpoint, request: Request) -> Reply:
+        """Make one attempt."""
+
+    def connect(self, connection: Connection) -> Model:
+        return _HttpModel(self, self.open_endpoint(connection))
+
+    def check(self) -> None:
+        self.read_key_headers()
+
+    def open_endpoint(self, connection: Connection) -> Endpoint:
+        root = self.find_root(connection.base_url or f"https://{self.host}")
+        # A key that was named for this very server need not wait to be asked for.
+        needs_key = self.is_hosted or bool(self.server.api_key_env)
+        return Endpoint(root, connection, self.read_key_headers(), needs_key, self.headers)
+
+    def read_key_headers(self) -> dict[str, str]:
+        known, named = self.key_headers, self.server.api_key_env
+        if named == "":  # the usual variable holds a judge's key
+            return {}
+        if named:
+            known = {named: known.get(named) or next(iter(known.values()))}
+        for variable, (header, prefix) in known.items():
+            if key := read_key(variable):
+                return {header: prefix + key}
+        if named:  # it is not repeated, since it may be the key itself
+            raise InputError("The key's variable is not set. Give its name, and not the key.")
+        if self.is_hosted:
+            raise InputError(
+                f"{next(iter(known))} is not set. Set it to your key, or give --base-url for a "
+                "server of your own."
+            )
+        return {}
+
+
+@dataclass(frozen=True, slots=True)
+class _HttpModel:
+    provider: HttpProvider
+    endpoint: Endpoint
+
+    def reply(self, request: Request) -> Reply:
+        return self.provider.ask(self.endpoint, request)
+
+    def close(self) -> None:
+        self.endpoint.close()
