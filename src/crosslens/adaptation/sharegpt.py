@@ -75,7 +75,7 @@ def adapt_export(
 
     def row(id: str) -> dict[str, Any]:
         request = lessons.request(id)
-        text = "".join("<image>" if isinstance(p, Image) else _inert(p) for p in request.parts)
+        text = "".join(_inert(p) if isinstance(p, str) else "<image>" for p in request.parts)
         turns = {
             "system": _inert(request.system or ""),
             "user": text,

@@ -22,7 +22,16 @@ from crosslens.core.errors import (
     StopError,
     TransientError,
 )
-from crosslens.core.messages import Content, Generation, Image, Message, Reply, Request, Usage
+from crosslens.core.messages import (
+    Content,
+    Generation,
+    Image,
+    Message,
+    Reply,
+    Request,
+    Usage,
+    VideoContent,
+)
 from crosslens.core.model import Connection, Embedder, Embedding, Model
 from crosslens.core.protocol import Protocol, digest
 from crosslens.core.question import Answer, Kind, Question, Span, Video, View
@@ -34,5 +43,6 @@ __all__ = [
     "Embedding", "Footage", "Frame", "Generation", "Grade", "Grid", "Image", "InputError", "Kind",
     "MediaError", "Message", "Metric", "Model", "Part", "Picture", "Prompt", "Protocol", "Question",
     "QuestionError", "Render", "Reply", "Request", "Score", "Span", "Status", "StopError",
-    "Timeline", "TransientError", "Usage", "Verdict", "Video", "View", "Wording", "digest",
+    "Timeline", "TransientError", "Usage", "Verdict", "Video", "VideoContent", "View", "Wording",
+    "digest",
 ]  # fmt: skip

@@ -96,6 +96,8 @@ class Footage:
     clips: tuple[Clip, ...] = ()
     grids: tuple[Grid, ...] = ()
     references: tuple[Frame, ...] = ()
+    as_video: bool = False
+    """Each clip will be sent as one video, so text between its frames would come after it."""
 
     def labelled(self, label: str = "{}:\n", between: str = "") -> list[Part]:
         """Each clip's frames after its view's name, or the grids, which carry their own labels."""

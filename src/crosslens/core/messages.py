@@ -66,7 +66,23 @@ class Image:
         return Pillow.open(io.BytesIO(self.data))
 
 
-Content = str | Image
+@dataclass(frozen=True, slots=True)
+class VideoContent:
+    """One view as a video that holds exactly these frames, each at its own time."""
+
+    frames: tuple[Image, ...]
+
+    @property
+    def view(self) -> str:
+        return self.frames[0].view
+
+    @property
+    def seconds(self) -> list[float]:
+        """The frames' times on the clock that the views share."""
+        return [frame.seconds or 0.0 for frame in self.frames]
+
+
+Content = str | Image | VideoContent
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +102,9 @@ class Request:
     generation: Generation
     affinity: str
     """Requests that share it go to the same replica, whose caches then hit."""
+    shared: int
+    """How many of its leading `parts` other requests begin with too. With 0, none will come that
+    could read a cache of it."""
 
     def __init__(
         self,
@@ -95,10 +114,12 @@ class Request:
         affinity: str = "",
         *,
         messages: Sequence[Message] = (),
+        shared: int = 0,
     ) -> None:
         """Make a request of one turn from its `parts`, or of several from `messages`."""
         turns = tuple(messages) if parts is None else (Message("user", tuple(parts)),)
-        for name, value in zip(self.__slots__, (turns, system, generation, affinity), strict=True):
+        values = turns, system, generation, affinity, shared
+        for name, value in zip(self.__slots__, values, strict=True):
             object.__setattr__(self, name, value)
 
     @property
@@ -112,6 +133,19 @@ class Request:
     @property
     def images(self) -> list[Image]:
         return [part for part in self.parts if isinstance(part, Image)]
+
+    @property
+    def videos(self) -> list[VideoContent]:
+        return [part for part in self.parts if isinstance(part, VideoContent)]
+
+    @property
+    def frames(self) -> list[Image]:
+        """Every picture in order, whether it is sent as an image or inside a video."""
+        frames: list[Image] = []
+        for part in self.parts:
+            if not isinstance(part, str):
+                frames += [part] if isinstance(part, Image) else part.frames
+        return frames
 
     @property
     def text(self) -> str:

@@ -58,6 +58,8 @@ class ProtocolOptions(Selection):
     frames: int | None = _option(
         None, "Frames per question (for crossview, per camera).", 1, MAX_FRAMES
     )
+    fps: float | None = _option(None, "Sample at this rate, up to --frames.", 0.0001, 1000)
+    input: str | None = _option(None, "images, or video to send each view as one video.")
     max_side: int | None = _option(
         None, "Shrink frames to this many pixels on the long side; 0 for no limit.", 0
     )
@@ -88,6 +90,9 @@ class ProtocolOptions(Selection):
     max_tokens: int | None = _option(None, "The output budget.", 1)
     temperature: float | None = _option(None, "The sampling temperature.", 0)
     top_p: float | None = _option(None, "The nucleus sampling mass.", 0, 1)
+    image_detail: str | None = _option(
+        None, "low or high: OpenAI's image detail and Gemini's media resolution."
+    )
     reasoning_effort: str | None = _option(None, "For reasoning models, such as low or high.")
     extra_body: Mapping[str, Any] = _option({}, "A further request field, as NAME=JSON.")
 

@@ -25,6 +25,10 @@ class Protocol:
 
     frames: int | None = None
     """The frame budget, or None to show every frame."""
+    fps: float | None = None
+    """The rate that a view is sampled at, where its share of the budget allows."""
+    input: str = "images"
+    """`images`, or `video` for one video a view."""
     max_side: int | None = None
     max_pixels: int | None = None
     sampler: str = "uniform"

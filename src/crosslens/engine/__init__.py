@@ -12,6 +12,7 @@ from crosslens.engine.preflight import (
     missing_media,
     refuse_changed_media,
     refuse_missing_media,
+    refuse_unsuited,
 )
 from crosslens.engine.reuse import recall_replies
 from crosslens.engine.runner import (
@@ -30,6 +31,6 @@ __all__ = [
     "Planner", "RunStopped", "continue_job", "export", "forecast", "frames_advice",
     "identify_weights", "import_replies", "load_job", "make_job", "make_protocol", "missing_media",
     "parse_shard", "prepare_judges", "recall_replies", "refuse_changed_media",
-    "refuse_missing_media", "run", "run_job", "score", "score_folder", "select_judges",
-    "split_evenly", "user_templates",
+    "refuse_missing_media", "refuse_unsuited", "run", "run_job", "score", "score_folder",
+    "select_judges", "split_evenly", "user_templates",
 ]  # fmt: skip

@@ -21,6 +21,7 @@ from crosslens.core import (
     QuestionError,
     Reply,
     Request,
+    VideoContent,
     View,
 )
 from crosslens.core.ablations import position_of
@@ -147,7 +148,7 @@ class Context:
             frames: A frame budget in the place of the protocol's.
         """
         prompt = self._plan(frames)
-        parts = self._render(prompt.parts)
+        parts = self._planner.arrange(self._render(prompt.parts))
         return Request(parts, prompt.system, prompt.generation, self._question.cluster)
 
     def count_frames(self, frames: int | None = None) -> int:
@@ -210,7 +211,7 @@ class Context:
         turns = [m for request, _ in self._asked for m in request.messages if m.role == "user"]
         parts: list[Part] = []
         for turn in (turn for at, turn in enumerate(turns) if turn not in turns[:at]):
-            parts += ["\n\n"] * bool(parts) + list(map(self._refer_to, turn.content))
+            parts += ["\n\n"] * bool(parts) + [p for c in turn.content for p in self._refer_to(c)]
         request, sent = self._asked[-1]
         return Shown.of(
             self._question.id, Prompt(join_parts(parts), request.system, request.generation), sent
@@ -228,9 +229,9 @@ class Context:
         )
 
     def _make_request(self, content: Content | Sequence[Content | Message]) -> Request:
-        items = [content] if isinstance(content, str | Image) else list(content)
+        items = [content] if isinstance(content, Content) else list(content)
         messages = [item for item in items if isinstance(item, Message)]
-        parts = [item for item in items if isinstance(item, str | Image)]
+        parts = [item for item in items if isinstance(item, Content)]
         if len(items) not in (len(messages), len(parts)) or not items:
             raise QuestionError(
                 "context.ask takes a flat list of texts and frames, such as [*frames, text], or "
@@ -247,18 +248,22 @@ class Context:
     def _render(self, parts: Sequence[Part]) -> list[Content]:
         contents = self._planner.render(self._question, parts)
         for part, content in zip(parts, contents, strict=True):
-            if not isinstance(part, str) and not isinstance(content, str):
+            if not isinstance(part, str) and isinstance(content, Image):
                 self._pictures[id(content)] = (
                     content,
                     part,
                 )  # holding the image keeps its id its own
         return contents
 
-    def _refer_to(self, content: Content) -> Part:
-        if isinstance(content, str):
-            return content
-        known = self._pictures.get(id(content))
-        return known[1] if known else "[an image that the method made]"
+    def _refer_to(self, content: Content) -> list[Part]:
+        match content:
+            case str():
+                return [content]
+            case Image():
+                known = self._pictures.get(id(content))
+                return [known[1] if known else "[an image that the method made]"]
+            case VideoContent():
+                return [part for frame in content.frames for part in self._refer_to(frame)]
 
 
 class Chat:
@@ -274,7 +279,7 @@ class Chat:
         if isinstance(content, Request):
             self._opening, turns = content, list(content.messages)
         else:
-            parts = (content,) if isinstance(content, str | Image) else tuple(content)
+            parts = (content,) if isinstance(content, Content) else tuple(content)
             turns = [Message("user", parts)]
         messages = [*self.messages, *turns]
         reply = self._ask(

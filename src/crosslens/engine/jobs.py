@@ -122,6 +122,8 @@ def make_protocol(benchmark: Benchmark, options: ProtocolOptions) -> Protocol:
         limit=options.limit,
         seed=options.seed,
         frames=options.frames or usual.frames,
+        fps=options.fps or usual.fps,
+        input=_spelt("input", [options.input or usual.input], ("images", "video"))[0],
         max_side=usual.max_side if options.max_side is None else options.max_side or None,
         max_pixels=usual.max_pixels if options.max_pixels is None else options.max_pixels or None,
         samples=options.samples,
@@ -135,6 +137,7 @@ def make_protocol(benchmark: Benchmark, options: ProtocolOptions) -> Protocol:
             temperature,
             options.top_p,
             options.reasoning_effort,
+            options.image_detail and _spelt("detail", [options.image_detail], ("low", "high"))[0],
             extra=options.extra_body,
         ),
     )

@@ -15,6 +15,7 @@ from crosslens.core import (
     Frame,
     Generation,
     Grid,
+    Image,
     InputError,
     Part,
     Prompt,
@@ -22,6 +23,7 @@ from crosslens.core import (
     QuestionError,
     Request,
     Video,
+    VideoContent,
 )
 from crosslens.core.wording import join_parts
 from crosslens.engine.user_sampler import UserSampler
@@ -70,7 +72,7 @@ class Planner:
 
     def request(self, question: Question, prompt: Prompt) -> Request:
         """Return the bytes to send, from the cache where it has them."""
-        parts = self.render(question, prompt.parts)
+        parts = self.arrange(self.render(question, prompt.parts))
         return Request(parts, prompt.system, prompt.generation, affinity=question.cluster)
 
     def render(self, question: Question, parts: Sequence[Part]) -> list[Content]:
@@ -78,7 +80,7 @@ class Planner:
         offsets = {view.name: view.offset_seconds for view in question.views}
 
         def label(part: Part, content: Content) -> Content:
-            if isinstance(part, str) or isinstance(content, str):
+            if isinstance(part, str) or not isinstance(content, Image):
                 return content
             frame, view = (
                 (part, part.view)
@@ -90,6 +92,22 @@ class Planner:
             )
 
         return list(map(label, parts, self._store.rendered(parts)))
+
+    def arrange(self, contents: Sequence[Content]) -> Sequence[Content]:
+        """Under `--input video`, join each view's frames into a video where its first one stood."""
+        if self._job.protocol.input != "video":
+            return contents
+        views: dict[str, dict[float | None, Image]] = defaultdict(dict)
+        arranged: list[Content | dict[float | None, Image]] = []
+        for content in contents:
+            if isinstance(content, Image) and content.view:
+                arranged += [] if content.view in views else [views[content.view]]
+                views[content.view][content.seconds] = content  # a video has a moment once
+            elif isinstance(content, str) and arranged and isinstance(arranged[-1], str):
+                arranged[-1] += content
+            else:
+                arranged.append(content)
+        return [VideoContent(tuple(a.values())) if isinstance(a, dict) else a for a in arranged]
 
     def with_frames(self, frames: int) -> "Planner":
         """Return a planner for the same job under another frame budget."""
@@ -145,7 +163,7 @@ class Planner:
         job, timelines = self._job, self._store.timeline
 
         def uniform(view: int) -> Sequence[int]:
-            return job.benchmark.sample(question, view, timelines, job.protocol.frames)
+            return job.sample(question, view, timelines)
 
         return self._sampler(Sampling(question, timelines, uniform), view)
 
@@ -167,7 +185,7 @@ class Planner:
             moments = zip(*(clip.frames for clip in clips), strict=True)
             grids = tuple(Grid(cells, labels) for cells in moments)
         references = tuple(Frame(image, 0, 0.0, self._render) for image in question.references)
-        return Footage(tuple(clips), grids, references)
+        return Footage(tuple(clips), grids, references, self._job.protocol.input == "video")
 
     def _refuse_fixed_options(self, question: Question, footage: Footage, prompt: Prompt) -> None:
         """A rotated key would be false under a prompt that does not follow the options."""

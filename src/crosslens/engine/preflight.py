@@ -14,11 +14,19 @@ from crosslens.engine.planner import Planner
 from crosslens.media.files import fingerprint, missing_files
 from crosslens.media.samplers import Timelines
 from crosslens.media.store import FrameStore
+from crosslens.models import Provider
 from crosslens.runs import Attempt, Job, RunFolder
 
 _MOST_LISTED = 200
 _MOST_OPENED = 8
 _PROMPTS_READ = 200
+
+
+def refuse_unsuited(job: Job, model: Provider) -> None:
+    """Refuse a kind of input, or a setting, that the model cannot take."""
+    model.adjust(job.protocol.generation)
+    if job.protocol.input == "video" and not model.takes_video:
+        raise InputError(f"{model.spec} takes no video. Leave out --input video to send images.")
 
 
 def missing_media(job: Job, questions: Sequence[Question]) -> list[str]:
@@ -115,7 +123,7 @@ def _image_count(job: Job, question: Question, timelines: Timelines) -> int:
     """Every sampler spends the uniform budget, so this holds for all of them."""
     try:
         counts = [
-            len(job.benchmark.sample(question, position, timelines, job.protocol.frames))
+            len(job.sample(question, position, timelines))
             for position, view in enumerate(question.views)
             if not view.hidden
         ]

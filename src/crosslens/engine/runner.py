@@ -28,6 +28,7 @@ from crosslens.engine.preflight import (
     refuse_changed_prompts,
     refuse_missing_media,
     refuse_too_many_images,
+    refuse_unsuited,
 )
 from crosslens.engine.reuse import recall_replies
 from crosslens.engine.shards import parse_shard, split_evenly
@@ -107,7 +108,7 @@ def run_job(
     job = continue_job(folder, job, options)
     shards = split_evenly(job.questions, count)
     mine = shards[number]
-    model.adjust(job.protocol.generation)  # settings that it cannot take are refused at once
+    refuse_unsuited(job, model)
     if not (ray and model.in_process):  # the workers' machines decide the precision
         identify_weights(model, folder)
     with folder.writing(job, model.spec, model.weights, (number, count), labels):

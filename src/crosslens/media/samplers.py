@@ -91,7 +91,7 @@ def clip_spans(view: View, timeline: Timeline) -> list[tuple[float, float]]:
     return [(start, min(stop, end)) for start, stop in pieces(view, timeline)]
 
 
-def _framesclip_spans(view: View, timeline: Timeline) -> Sequence[int]:
+def _frames_within(view: View, timeline: Timeline) -> Sequence[int]:
     """The frames on screen during a view's spans."""
     frame = partial(_crossvid_frame, timeline)
     return _union(
@@ -123,7 +123,7 @@ def share_budget(
     if not shown.spans:
         return evenly(len(timeline), min(share, len(timeline)))
     if budget is None or share > 2 * len(timeline):
-        return list(_framesclip_spans(shown, timeline))
+        return list(_frames_within(shown, timeline))
     times = moments(clip_spans(shown, timeline), share)
     return sorted({_crossvid_frame(timeline, moment) for moment in times})
 
@@ -135,7 +135,7 @@ def uniform(sampling: Sampling, view: int) -> Sequence[int]:
 def consecutive(sampling: Sampling, view: int) -> Sequence[int]:
     """As many frames as uniform sampling shows, but adjacent, from the middle of the view."""
     shown = sampling.question.views[view]
-    frames = _framesclip_spans(shown, sampling.timelines(shown.video))
+    frames = _frames_within(shown, sampling.timelines(shown.video))
     count = min(len(sampling.uniform(view)), len(frames))
     start = (len(frames) - count) // 2
     return list(frames[start : start + count])

@@ -8,7 +8,7 @@ from typing import Literal
 
 import orjson
 
-from crosslens.core import Content, Generation, Image, Reply, Request, Usage, digest
+from crosslens.core import Content, Generation, Image, Reply, Request, Usage, VideoContent, digest
 from crosslens.core.identity import Weights
 from crosslens.core.journal import Journal
 
@@ -25,6 +25,7 @@ class Frames:
 
     view: str
     seconds: list[float | None]
+    is_video: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +109,8 @@ def digest_request(spec: str, request: Request, sample: object = 0) -> str:
                 return part
             case Image():
                 return part.digest, part.view, _round(part.seconds)
+            case VideoContent():
+                return {"video": list(map(describe, part.frames))}
 
     turns = [(turn.role, list(map(describe, turn.content))) for turn in request.messages]
     settings = {
@@ -127,7 +130,8 @@ def digest_format_1(spec: str, request: Request) -> str:
         }
     )
     parts = [
-        p if isinstance(p, str) else [hashlib.sha256(p.data).hexdigest()] for p in request.parts
+        [hashlib.sha256(p.data).hexdigest()] if isinstance(p, Image) else str(p)
+        for p in request.parts
     ]
     return FORMAT_1 + digest(spec, request.system, orjson.Fragment(settings), parts)
 
@@ -141,7 +145,9 @@ def outline_messages(request: Request) -> list[Turn]:
             last = content[-1] if content else None
             if isinstance(part, str):
                 content.append(part)
-            elif isinstance(last, Frames) and last.view == part.view:
+            elif isinstance(part, VideoContent):
+                content.append(Frames(part.view, list(map(_round, part.seconds)), is_video=True))
+            elif isinstance(last, Frames) and last.view == part.view and not last.is_video:
                 last.seconds.append(_round(part.seconds))
             else:
                 content.append(Frames(part.view, [_round(part.seconds)]))

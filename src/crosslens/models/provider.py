@@ -42,6 +42,8 @@ class Provider(ABC):
     """Whether it runs on this machine's own processors, and so takes no address and is free."""
     is_identifiable: ClassVar[bool] = False
     """Whether its name and `identify` tell its weights. If not, resuming needs `--revision`."""
+    takes_video: ClassVar[bool] = False
+    """Whether a request may hold `VideoContent`."""
     field_names: ClassVar[Mapping[str, str]] = {}
     """How its requests spell the fields of `Generation`, where that differs."""
 

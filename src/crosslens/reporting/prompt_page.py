@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import cast
 
-from crosslens.core import Frame, Image, Part, Prompt, Question, Request
+from crosslens.core import Frame, Image, Part, Prompt, Question, Request, VideoContent
 from crosslens.core.disk import write_whole
 from crosslens.core.identity import Weights
 from crosslens.reporting.pages import data_url, render
@@ -16,7 +16,9 @@ def write_prompt_page(
     path: Path, question: Question, prompt: Prompt, request: Request, weights: Weights
 ) -> None:
     blocks: list[str | list[tuple[str, str]]] = []
-    pairs = zip(prompt.parts, request.parts, strict=True)
+    pictures = iter(prompt.pictures)
+    flat = (f for p in request.parts for f in (p.frames if isinstance(p, VideoContent) else [p]))
+    pairs = [(sent if isinstance(sent, str) else next(pictures), sent) for sent in flat]
     for is_text, run in groupby(pairs, key=lambda pair: isinstance(pair[1], str)):
         if is_text:
             blocks += [sent for _, sent in run if isinstance(sent, str)]

@@ -1,7 +1,9 @@
 """What a run asks: its questions, and the protocol that they are asked under."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from crosslens.core.ablations import ablate, select_by_view
 from crosslens.core.options import ProtocolOptions
 from crosslens.core.sample import count_limit, draw_sample
 from crosslens.media.cues import IMAGES_PER_QUESTION, Cue, cues_digest, find_cues
+from crosslens.media.samplers import Timelines, clip_spans, frame_at
 from crosslens.runs.exposure import Marks
 from crosslens.runs.identity import describe_key, describe_question
 
@@ -67,6 +70,22 @@ class Job:
         shares = {question.id: question.stands_for for question in stored.questions}
         kept = [replace(q, stands_for=shares[q.id]) for q in self.pool if q.id in shares]
         return self._ablate(replace(self.protocol, seed=stored.protocol.seed), kept)
+
+    def sample(self, question: Question, view: int, timelines: Timelines) -> Sequence[int]:
+        """Return the frames that uniform sampling shows of a view, at any rate that is set."""
+        uniform = self.benchmark.sample(question, view, timelines, self.protocol.frames)
+        if self.protocol.fps is None:
+            return uniform
+        shown = question.views[view]
+        timeline, step = timelines(shown.video), 1 / self.protocol.fps
+        ticks = (
+            frame_at(timeline, start + number * step)
+            for start, stop in clip_spans(shown, timeline)
+            for number in range(max(1, math.ceil(round((stop - start) / step, 6))))
+        )
+        distinct = (index for index, _ in groupby(ticks))
+        at_rate = list(islice(distinct, len(uniform) + 1))
+        return at_rate if len(at_rate) <= len(uniform) else uniform
 
     def extra_images(self, question: Question) -> int:
         """How many images a request holds besides its frames."""

@@ -9,7 +9,7 @@ from crosslens.core import InputError, Question, QuestionError, Video, View
 from crosslens.core.errors import join_names
 from crosslens.core.options import AskOptions, PathLike, user_path
 from crosslens.core.progress import notify
-from crosslens.engine import Asker, make_job, missing_media
+from crosslens.engine import Asker, make_job, missing_media, refuse_unsuited
 from crosslens.media.store import FrameStore
 from crosslens.models import Gateway, ModelLike, find_provider
 
@@ -39,11 +39,12 @@ def ask(
     job = job.select(
         job.protocol, [Question(id="1", task="ask", kind="open", text=question, views=views)]
     )
+    refuse_unsuited(job, provider := find_provider(model, chosen))
     if missing := missing_media(job, job.questions):
         raise InputError(f"There is no video at {join_names(missing)}.")
     with (
         FrameStore() as store,
-        Gateway(chosen).open(find_provider(model, chosen)) as channel,
+        Gateway(chosen).open(provider) as channel,
         closing(Asker(job.with_cues(chosen), store, channel)) as asker,
     ):
         (attempt,) = asker.ask(job.questions, lambda *kept: None)

@@ -22,6 +22,7 @@ from crosslens.engine import (
     load_job,
     missing_media,
     parse_shard,
+    refuse_unsuited,
     split_evenly,
 )
 from crosslens.media.cache import cache_limit_bytes
@@ -117,7 +118,7 @@ def check(
     provider = find_model(
         model or "openai/any", chosen if model else replace(chosen, base_url=("localhost",))
     )
-    provider.adjust(job.protocol.generation)
+    refuse_unsuited(job, provider)
     limits = provider.limits
     with FrameStore(thorough=decode) as store:
         present = [q for q in questions if absent.isdisjoint(q.videos)]

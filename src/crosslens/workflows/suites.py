@@ -15,6 +15,7 @@ from crosslens.engine import (
     prepare_judges,
     refuse_changed_media,
     refuse_missing_media,
+    refuse_unsuited,
     run_job,
     select_judges,
 )
@@ -90,6 +91,7 @@ def _prepare(pairing: Pairing, folder: RunFolder) -> tuple[Job, Provider, RunOpt
         job = continue_job(folder, job, pairing.options)
         options = replace(pairing.options, judge=tuple(select_judges(job, pairing.options)))
         model = find_model(pairing.model, pairing.options)
+        refuse_unsuited(job, model)
         prepare_judges(job, options, Gateway(options), model)
         weights = identify_weights(model, folder) if folder.has_replies() else model.weights
         folder.refuse_another(job, model.spec, weights, "Rename its table to start a new run")

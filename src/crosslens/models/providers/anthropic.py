@@ -5,7 +5,17 @@ from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from crosslens.core import Content, Generation, Image, Message, Reply, Request, Usage
+from crosslens.core import (
+    Content,
+    Generation,
+    Image,
+    Message,
+    Reply,
+    Request,
+    StopError,
+    Usage,
+    VideoContent,
+)
 from crosslens.models._transport import wire
 from crosslens.models.limits import MEGABYTE, Limits
 from crosslens.models.prices import context_tokens
@@ -70,6 +80,8 @@ def _build_block(part: Content) -> dict[str, Any]:
         case Image():
             source = {"type": "base64", "media_type": part.media_type, "data": wire.base64_slot()}
             return {"type": "image", "source": source}
+        case VideoContent():
+            raise StopError("This provider takes no video.")
 
 
 def _read_reply(message: Any) -> Reply:

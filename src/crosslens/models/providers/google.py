@@ -15,6 +15,7 @@ from crosslens.core import (
     StopError,
     TransientError,
     Usage,
+    VideoContent,
 )
 from crosslens.models._transport import wire
 from crosslens.models.limits import MEGABYTE, Limits
@@ -104,6 +105,8 @@ def _build_part(part: Content) -> dict[str, Any]:
             return {"text": part}
         case Image():
             return {"inlineData": {"mimeType": part.media_type, "data": wire.base64_slot()}}
+        case VideoContent():
+            raise StopError("This provider takes no video.")
 
 
 def _read_reply(document: Any) -> Reply:

@@ -19,8 +19,10 @@ from crosslens.core import (
     Message,
     Reply,
     Request,
+    StopError,
     TransientError,
     Usage,
+    VideoContent,
 )
 from crosslens.core.identity import Weights
 from crosslens.core.options import ServerOptions
@@ -198,6 +200,8 @@ def _build_message(message: Message, settings: Generation) -> dict[str, Any]:
                 url = wire.base64_slot(f"data:{part.media_type};base64,")
                 detail = {"detail": settings.image_detail} if settings.image_detail else {}
                 return {"type": "image_url", "image_url": {"url": url, **detail}}
+            case VideoContent():
+                raise StopError("This provider takes no video.")
 
     texts = [part for part in message.content if isinstance(part, str)]
     # Servers of text-only models, such as judges, may take nothing but a plain string.

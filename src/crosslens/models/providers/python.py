@@ -24,6 +24,7 @@ class PythonProvider(Provider):
     """The model is `py/FILE.py:NAME`, or the `target` itself."""
 
     in_process = True
+    takes_video = True
 
     def __init__(self, spec: str, server: ServerOptions, target: Any = None) -> None:
         super().__init__(spec, server)
