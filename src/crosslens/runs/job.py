@@ -40,7 +40,18 @@ class Job:
     """The questions that its sample was drawn from, if it has a limit."""
 
     def with_wording(self, wording: Wording) -> "Job":
-        prompts = f"{wording.source}:{digest(wording.templates)[:8]}"
+        # Templates that came after 0.1.0 count only once replaced, so that its runs can go on.
+        own = (
+            self.benchmark.wording(self.data).templates
+            if wording.source == "user"
+            else wording.templates
+        )
+        counted = {
+            n: t
+            for n, t in wording.templates.items()
+            if not n.startswith("more.") or t != own.get(n)
+        }
+        prompts = f"{wording.source}:{digest(counted)[:8]}"
         return replace(self, wording=wording, protocol=replace(self.protocol, prompts=prompts))
 
     def with_questions(self, questions: Sequence[Question]) -> "Job":
