@@ -81,12 +81,23 @@ Part = str | Picture
 
 
 @dataclass(frozen=True, slots=True)
+class Subtitle:
+    """One line of a view's subtitles, timed in seconds of the video's own time."""
+
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Clip:
     """The frames sampled from one view."""
 
     view: View
     timeline: Timeline
     frames: tuple[Frame, ...]
+    subtitles: tuple[Subtitle, ...] = ()
+    """The lines within the view's spans, in order. Only a run with `--subtitles` has any."""
 
 
 @dataclass(frozen=True, slots=True)

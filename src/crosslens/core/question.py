@@ -10,23 +10,42 @@ from typing import Any, Literal
 from crosslens.core.errors import InputError
 from crosslens.core.values import plain_words
 
-Kind = Literal["choice", "multi", "order", "interval", "count", "open", "description"]
+Kind = Literal[
+    "choice",  # "B"
+    "multi",  # "BD", sorted
+    "order",  # [2, 3, 1]
+    "interval",  # [15.0, 23.0], in seconds
+    "moment",  # 15.0, in seconds
+    "count",  # 4
+    "number",  # 2.5
+    "yes_no",  # "yes" or "no"
+    "open",  # text
+    "description",  # text
+]
 
-# By kind: "B", "BD" (sorted), [2, 3, 1], [15.0, 23.0] (seconds), 4, and text for the last two.
-Answer = str | int | list[int] | list[float]
+Answer = str | int | float | list[int] | list[float]
 
 
 @dataclass(frozen=True, slots=True)
 class Video:
-    """A video file, one image, a folder of images, or the listed `images`. Paths are absolute.
-
-    With `images`, `path` only names them in messages. `fps` gives images their timestamps; a
-    video file has its own.
-    """
+    """A video file, an image, or a folder or list of either. Paths are absolute."""
 
     path: str
+    """The file or folder. With `images` or `files`, it only names them in messages."""
     images: tuple[str, ...] = ()
     fps: float = 1.0
+    """The rate that gives images their timestamps. A video file has its own."""
+    files: tuple[str, ...] = ()
+    """One camera's consecutive recordings, which play as one video with any gaps kept."""
+    track: int = 1
+    """Which of a file's video tracks is shown, counted from 1."""
+    square_pixels: bool = False
+    """Whether to shape frames as a player does, where a file's pixels are not square."""
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The files that it lists, or else its own file or folder."""
+        return self.images or self.files or (self.path,)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +78,10 @@ class View:
     spans: tuple[Span, ...] = ()
     offset_seconds: float = 0.0
     hidden: bool = False
+    subtitles: str = ""
+    """The absolute path of its subtitle file, which is read only under `--subtitles`."""
+    subtitles_offset_seconds: float = 0.0
+    """A line at `t` in that file is at `t + subtitles_offset_seconds` in the video."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -31,8 +31,10 @@ def describe_key(question: Question) -> tuple[Any, ...]:
     return question.answer, question.rubric
 
 
-def _names(video: Video) -> tuple[list[str], float]:
-    return [os.path.basename(path) for path in video.images or [video.path]], video.fps
+def _names(video: Video) -> tuple[Any, ...]:
+    names = [os.path.basename(path) for path in video.paths]
+    # Stored digests hold no track for the first.
+    return (names, video.fps) if video.track == 1 else (names, video.fps, video.track)
 
 
 def find_change(
