@@ -9,6 +9,9 @@ from crosslens.scoring.readers import read_answer, visible_text
 
 FREE_TEXT = ("open", "description")
 
+# VSI-Bench's thresholds of 0.5 to 0.95, rounded as in its code, which decides errors on the line.
+_ALLOWED_ERRORS = [1 - (0.5 + step * ((0.95 - 0.5) / 9)) for step in range(10)]
+
 
 def answer_in(question: Question, reply: str) -> Answer | None:
     """What a reply answers. For free text, that is all of it but the reasoning."""
@@ -20,12 +23,24 @@ def answer_in(question: Question, reply: str) -> Answer | None:
 
 
 def credit_for(question: Question, answer: Answer | None) -> float:
-    """Overlap for an interval; all or nothing for the other kinds that a reader covers."""
+    """Return an answer's credit: in degrees for an interval or a number, else all or nothing."""
     if answer is None or question.answer is None:
         return 0.0
     if question.kind == "interval":
         return iou(cast("list[float]", answer), cast("list[float]", question.answer))
+    if question.kind == "number":
+        return relative_accuracy(cast("float", answer), cast("float", question.answer))
+    if question.kind == "moment":
+        error = abs(cast("float", answer) - cast("float", question.answer))
+        return float(round(error, 6) <= question.rubric.get("tolerance", 0))
     return float(answer == question.answer)
+
+
+def relative_accuracy(number: float, key: float) -> float:
+    """Return the share of the bounds 5%, 10%, ... 50% that the relative error stays within."""
+    if not key:
+        return float(number == 0)
+    return fmean(abs(number - key) / abs(key) <= allowed for allowed in _ALLOWED_ERRORS)
 
 
 def iou(first: Sequence[float], second: Sequence[float]) -> float:

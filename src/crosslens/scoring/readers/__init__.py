@@ -14,7 +14,7 @@ __all__ = ["MAX_REPLY_CHARS", "VERSION", "json_in", "read_answer", "visible_text
 VERSION = 1
 """Part of every run's protocol. Raise it whenever a release reads some reply differently."""
 
-_KINDS = ("choice", "multi", "order", "interval", "count")
+_KINDS = ("choice", "multi", "order", "interval", "count", "number", "yes_no", "moment")
 
 
 def read_answer(
@@ -40,5 +40,6 @@ def _reader_for(kind: str) -> type[Reader]:
     """Imported on first use, since compiling every kind's patterns would slow each start-up."""
     if kind not in _KINDS:
         raise unknown("kind of answer", kind, _KINDS)
-    reader: type[Reader] = getattr(import_module(f"{__name__}.{kind}"), f"{kind.title()}Reader")
+    name = kind.title().replace("_", "")
+    reader: type[Reader] = getattr(import_module(f"{__name__}.{kind}"), f"{name}Reader")
     return reader
