@@ -12,6 +12,7 @@ from crosslens.core.content import (
     Picture,
     Prompt,
     Render,
+    Subtitle,
     Timeline,
 )
 from crosslens.core.errors import (
@@ -43,6 +44,6 @@ __all__ = [
     "Embedding", "Footage", "Frame", "Generation", "Grade", "Grid", "Image", "InputError", "Kind",
     "MediaError", "Message", "Metric", "Model", "Part", "Picture", "Prompt", "Protocol", "Question",
     "QuestionError", "Render", "Reply", "Request", "Score", "Span", "Status", "StopError",
-    "Timeline", "TransientError", "Usage", "Verdict", "Video", "VideoContent", "View", "Wording",
-    "digest",
+    "Subtitle", "Timeline", "TransientError", "Usage", "Verdict", "Video", "VideoContent", "View",
+    "Wording", "digest",
 ]  # fmt: skip
