@@ -1,7 +1,6 @@
 """`compare`: whether runs really differ, where, and in what besides the model."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +10,12 @@ from crosslens.core.errors import unknown
 from crosslens.core.options import PathLike
 from crosslens.runs import (
     Difference,
+    EarlyStop,
     Run,
     circular,
     correct_together,
     is_right,
+    is_same_question,
     metrics_of,
     paired_differences,
     read_run,
@@ -55,7 +56,17 @@ class Comparison:
     only_before: int
     only_after: int
     pending: int
-    """Questions left out because they failed or are unjudged."""
+    """Questions left out because they failed, are unjudged or are not asked yet."""
+    main: Difference | None = None
+    """The difference in the benchmark's main score."""
+    early_stop: EarlyStop | None = None
+    """Set if either run was stopped early. The intervals and p-values allow for that."""
+
+    def is_worse_by(self, points: float) -> bool:
+        """Whether the main score is clearly more than so many points under the baseline's."""
+        if self.main is None:
+            raise InputError(f"{self.after} and {self.before} have no main score in common.")
+        return self.main.high < -points / 100
 
 
 def compare(*runs: PathLike | Sequence[PathLike], by: str | None = None) -> list[Comparison]:
@@ -80,7 +91,18 @@ def compare_runs(runs: Sequence[Run], by: str | None = None) -> list[Comparison]
         by = tags[by.casefold()]
     comparisons = [_compared(runs[0], run, by) for run in runs[1:]]
     family = iter(correct_together([found for each in comparisons for found in each.differences]))
-    return [replace(c, differences=[next(family) for _ in c.differences]) for c in comparisons]
+    corrected = [[next(family) for _ in each.differences] for each in comparisons]
+    return [
+        replace(each, differences=found, main=_find_main(runs[0], found))
+        for each, found in zip(comparisons, corrected, strict=True)
+    ]
+
+
+def _find_main(baseline: Run, differences: Sequence[Difference]) -> Difference | None:
+    """One that cannot be told for want of some task is not replaced by that of a lesser score."""
+    metrics = metrics_of(baseline, baseline.results)
+    name = baseline.job.benchmark.main_score({m.name: sum(map(len, m.parts)) for m in metrics})
+    return next((found for found in differences if found.name == name), None)
 
 
 def _compared(before: Run, after: Run, by: str | None) -> Comparison:
@@ -99,7 +121,10 @@ def _compared(before: Run, after: Run, by: str | None) -> Comparison:
         for name in {**before.weights, **after.weights}
     }
     weights = {name: values for name, values in told.items() if values[0] != values[1]}
+    stop = after.early_stop or before.early_stop
+    share = None if stop is None else stop.share
     outline = Comparison(
+        early_stop=stop,
         before=str(before.folder.path),
         after=str(after.folder.path),
         paired=is_paired,
@@ -111,14 +136,16 @@ def _compared(before: Run, after: Run, by: str | None) -> Comparison:
         pending=sum(map(_is_pending, [*old.values(), *new.values()])),
     )
     if not is_paired:
-        return replace(outline, differences=_unpaired(before, after, by))
+        return replace(outline, differences=_unpaired(before, after, by, share))
 
     olds = [old[id] for id in same]
     metrics = [*metrics_of(before, olds), *_by_tag(by, olds)]
-    differences = paired_differences(metrics, olds, new.values())
+    differences = paired_differences(metrics, olds, new.values(), share)
     if before.protocol.rotate and after.protocol.rotate:
         metrics = [replace(metric, name=f"circular/{metric.name}") for metric in metrics]
-        differences += paired_differences(metrics, *map(circular, (before.results, after.results)))
+        differences += paired_differences(
+            metrics, circular(before.results), circular(after.results), share
+        )
     pairs = [
         (old[id], new[id]) for id in same if not (_is_pending(old[id]) or _is_pending(new[id]))
     ]
@@ -134,7 +161,7 @@ def _compared(before: Run, after: Run, by: str | None) -> Comparison:
     )
 
 
-def _unpaired(before: Run, after: Run, by: str | None) -> list[Difference]:
+def _unpaired(before: Run, after: Run, by: str | None, share: float | None) -> list[Difference]:
     """The scores and tasks that both runs have, and the mean of those tasks, since a pooled
     score also moves with the mix of tasks."""
 
@@ -152,18 +179,12 @@ def _unpaired(before: Run, after: Run, by: str | None) -> list[Difference]:
         olds, news = zip(*pairs, strict=True)
         pairs.append((mean_of("mean of these tasks", olds), mean_of("", news)))
     pairs += [(old[name], new[name]) for name in old if name in new and name not in tasks]
-    return unpaired_differences(pairs, before.results, after.results)
+    return unpaired_differences(pairs, before.results, after.results, share)
 
 
 def _is_same(old: Question, new: Question, media: Sequence[Mapping[str, Sequence[str]]]) -> bool:
     """Whether two questions of one id are one question, however each was ablated."""
-    aspects: list[Callable[[Question], object]] = [
-        lambda question: (question.kind, question.text, question.options),
-        lambda question: [(os.path.basename(v.video.path), v.spans) for v in question.views],
-    ]
-    if any(aspect(old) != aspect(new) for aspect in aspects):
-        return False
-    if old.answer is not None and new.answer is not None and old.answer != new.answer:
+    if not is_same_question(old, new):
         return False
     shown = [_by_view(q, seen.get(q.id, ())) for q, seen in zip((old, new), media, strict=True)]
     return all(shown[1].get(view, content) == content for view, content in shown[0].items())

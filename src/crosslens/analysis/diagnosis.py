@@ -1,7 +1,7 @@
 """`diagnose`: what the video, the extra cameras and the option order are worth to a model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from crosslens.analysis.findings import Finding, findings_of
 from crosslens.analysis.studies import STUDIES, Lab, NotApplicable, Trial, skill
 from crosslens.benchmarks import Result
 from crosslens.core import InputError, Protocol
+from crosslens.core.ablations import can_rotate
 from crosslens.core.disk import write_json
 from crosslens.core.errors import unknown
 from crosslens.core.options import (
@@ -85,6 +86,9 @@ def diagnose(
     skipped: dict[str, str] = {}
     with gateway.open(provider):
         runner = _Runner(home, provider, gateway, given)
+        if "order" in chosen and any(map(can_rotate, job.questions)):
+            # It holds the plain requests too, so the model reads each video once for them all.
+            runner.ask("rotate", job.select(replace(job.protocol, rotate=True), job.questions))
         lab = Lab(job, runner.ask("plain", job), runner.ask, given.scorer, with_cues)
         for name, study in {"chance": skill, **{name: STUDIES[name] for name in chosen}}.items():
             try:
@@ -117,8 +121,14 @@ class _Runner:
     gateway: Gateway
     options: RunOptions
     complete: bool = True
+    _results: dict[str, Sequence[Result]] = field(default_factory=dict)
 
     def ask(self, name: str, job: Job) -> Sequence[Result]:
+        if name not in self._results:
+            self._results[name] = self._run(name, job)
+        return self._results[name]
+
+    def _run(self, name: str, job: Job) -> Sequence[Result]:
         notify(f"Run {name}: {len(job.questions):,} questions.")
         path = self.home / name
         judges = expand_judges(self.options.judge)

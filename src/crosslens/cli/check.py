@@ -36,6 +36,8 @@ def command(
     out: Annotated[Path | None, typer.Option(hidden=True)] = None,
     ray: Annotated[str | None, typer.Option(hidden=True)] = None,
     reuse: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    against: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    until: Annotated[float | None, typer.Option(hidden=True)] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:

@@ -7,6 +7,7 @@ import crosslens
 from crosslens.cli.common import AsJson, RunPaths, print_json, print_table, printable
 from crosslens.cli.differences import HEADER, cells
 from crosslens.core.errors import join_names
+from crosslens.core.progress import notify
 
 if TYPE_CHECKING:
     from crosslens.analysis.comparison import Comparison, Flip
@@ -16,6 +17,12 @@ def command(
     runs: RunPaths,
     by: Annotated[
         str | None, typer.Option(metavar="TAG", help="Add a row for each value of this tag.")
+    ] = None,
+    fail_if_worse: Annotated[
+        float | None,
+        typer.Option(
+            metavar="POINTS", min=0, help="Exit with 1 if a run is clearly worse by more than this."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -30,7 +37,10 @@ def command(
         for comparison in comparisons:
             _print(comparison)
         print("* p < 0.05 after Holm's correction over all rows. Intervals hold for one row each.")
-    raise typer.Exit(1 if any(comparison.pending for comparison in comparisons) else 0)
+    worse = [c for c in comparisons if fail_if_worse is not None and c.is_worse_by(fail_if_worse)]
+    for comparison in worse:
+        notify(f"{comparison.after} is clearly worse by more than {fail_if_worse:g} points.")
+    raise typer.Exit(1 if worse or any(comparison.pending for comparison in comparisons) else 0)
 
 
 def _print(comparison: "Comparison") -> None:
@@ -46,6 +56,11 @@ def _print(comparison: "Comparison") -> None:
         f"Differs in {name}: {_shown(before)} in A, {_shown(after)} in B."
         for name, (before, after) in comparison.protocol.items()
     ] or ["The model and the protocol are the same."]
+    if stop := comparison.early_stop:
+        lines.append(
+            f"A run was watched for an early stop, and ended after {stop.questions:,} of "
+            f"{stop.of:,} questions. The intervals and p-values allow for that."
+        )
     if comparison.only_before or comparison.only_after:
         lines.append(
             f"Questions: {comparison.shared:,} in both, {comparison.only_before:,} only in A, "
@@ -53,8 +68,8 @@ def _print(comparison: "Comparison") -> None:
         )
     if comparison.pending:
         lines.append(
-            f"{comparison.pending:,} failed or unjudged questions are left out, not counted wrong. "
-            "Finish the runs to compare them all."
+            f"{comparison.pending:,} failed, unjudged or unasked questions are left out, not "
+            "counted wrong. Finish the runs to compare them all."
         )
     if comparison.paired:
         lines += [_flips("B", comparison.gained), _flips("A", comparison.lost)]

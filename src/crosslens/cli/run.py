@@ -24,6 +24,14 @@ def command(
     reuse: Annotated[
         Path | None, typer.Option(metavar="RUN", help="Take its replies where a request recurs.")
     ] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="RUN", help="Stop once clearly better or worse than it, or the same."),
+    ] = None,
+    until: Annotated[
+        float | None,
+        typer.Option(metavar="POINTS", help="Stop once the score is known to within so many."),
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -31,6 +39,7 @@ def command(
 
     Example: crosslens run crossvid --data CrossVid --model openai/Qwen/Qwen3-VL-8B-Instruct --base-url http://127.0.0.1:8000/v1 --out runs/qwen
     """  # noqa: E501
+    options |= {"against": against, "until": until}
     conclude(
         lambda: crosslens.run(
             benchmark, data=data, model=model, out=out, shard=shard, ray=ray, reuse=reuse, **options

@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING
 import typer
 
 from crosslens.cli.common import print_json, print_table, printable
-from crosslens.core.values import percent
+from crosslens.core.values import percent, points
 
 if TYPE_CHECKING:
-    from crosslens.runs import Estimate, Summary
+    from crosslens.runs import EarlyStop, Estimate, Summary
 
 _MOST_PROBLEMS = 5
+_FINDINGS = {
+    "better": "{score} is clearly better than in {baseline}",
+    "worse": "{score} is clearly worse than in {baseline}",
+    "same": "{score} is within a point of {baseline}",
+    "precise": "{score} is known as closely as was asked",
+    "undecided": "the answer for {score} is still open",
+}
 
 
 def conclude(work: Callable[[], "Summary"], as_json: bool) -> None:
@@ -45,7 +52,13 @@ def print_summary(summary: "Summary") -> None:
     rows = [[name, *score_cells(score)] for name, score in summary.scores.items()]
     rows += [[name, "unjudged", "", "", ""] for name in summary.unjudged_scores]
     print_table(title, ["score", "value", "95% interval", "authors' rule", "n"], rows)
-    counts = [f"{count:,} {name}" for name, count in summary.counts.items() if count]
+    if summary.early_stop:
+        print(printable(describe_stop(summary.early_stop)))
+    counts = [
+        f"{count:,} {name.replace('unasked', 'not yet asked')}"
+        for name, count in summary.counts.items()
+        if count
+    ]
     print(f"Questions: {', '.join(counts)}.")
     if summary.trained_on:
         print(f"{summary.trained_on:,} of them, or their footage, were seen in training.")
@@ -64,7 +77,18 @@ def print_summary(summary: "Summary") -> None:
         print("  `crosslens export RUN --format csv` gives every question's reason.")
 
 
+def describe_stop(stop: "EarlyStop") -> str:
+    said = _FINDINGS[stop.finding].format(score=stop.score, baseline=stop.against)
+    if stop.difference:
+        said += " ({} points, {} to {})".format(*map(points, stop.difference))
+    rest = " Run it without --against and --until for the rest." if stop.share < 1 else ""
+    return f"After {stop.questions:,} of {stop.of:,} questions, {said}.{rest}"
+
+
 def score_cells(score: "Estimate") -> list[str]:
+    if score.unasked:
+        so_far = "" if score.so_far is None else f"{percent(score.so_far)} so far"
+        return [so_far, "incomplete", "", f"{score.n - score.unasked:,} of {score.n:,}"]
     if score.ceiling > score.value:  # an interval around a lower bound would mislead
         value, interval = f"{percent(score.value)} to {percent(score.ceiling)}", "incomplete"
     else:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 _LOG_EVERY_SECONDS = 30
+_DRAW_EVERY_SECONDS = 0.05
 
 
 class _Notices(logging.Handler):
@@ -29,7 +30,10 @@ def notify(message: str) -> None:
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[..., None]]:
-    """Yield `advance(failed=False)`: a bar on a terminal or in a notebook, else a log line."""
+    """Yield `advance(failed, note)`: a bar on a terminal or in a notebook, else a log line.
+
+    `note` gives more words for the line, and is called only when that is drawn.
+    """
     started = logged = time.monotonic()
     done = failures = 0
 
@@ -39,14 +43,17 @@ def progress(label: str, total: int) -> Iterator[Callable[..., None]]:
         speed = f"{rate:.3g}" if rate < 100 else f"{rate:,.0f}"
         return f"{done:,}/{total:,}  {speed}/s  {left} left  {failures:,} failed"
 
-    def advance(failed: bool = False) -> None:
+    def advance(failed: bool = False, note: Callable[[], str] = str) -> None:
         nonlocal done, failures, logged
         done, failures = done + 1, failures + failed
-        if bar is not None:
-            bar.update(task, completed=done, state=state())
-        elif done == total or time.monotonic() - logged > _LOG_EVERY_SECONDS:
-            logged = time.monotonic()
-            notify(f"{label}: {state()}")
+        pause = _LOG_EVERY_SECONDS if bar is None else _DRAW_EVERY_SECONDS
+        if done < total and time.monotonic() - logged < pause:
+            return
+        logged, line = time.monotonic(), f"{state()}  {note()}".rstrip()
+        if bar is None:
+            notify(f"{label}: {line}")
+        else:
+            bar.update(task, completed=done, state=line)
 
     if not total or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         bar = None

@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 from crosslens.core.question import Answer
 
-Status = Literal["answered", "unreadable", "truncated", "refused", "failed", "unjudged"]
+Status = Literal["answered", "unreadable", "truncated", "refused", "failed", "unjudged", "unasked"]
+PENDING: tuple[Status, ...] = ("failed", "unjudged", "unasked")
+"""The outcomes that may still change, and that leave a run incomplete."""
 
 MAIN = "main"
 """The measure that a question is scored by, unless a metric names another."""
@@ -56,7 +58,7 @@ class Score:
 
     def is_pending(self, measure: str = MAIN) -> bool:
         """Whether it counts 0 only for want of a reply, a key or a verdict."""
-        return self.status in ("failed", "unjudged") and measure not in self.credits
+        return self.status in PENDING and measure not in self.credits
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,12 @@
 """Puts questions to a model by a method, with decoding running ahead of the requests."""
 
 import inspect
+import math
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
-from itertools import takewhile
 
 from crosslens.core import CrosslensError, Question, QuestionError, Reply, StopError, Usage
 from crosslens.core.code import describe_failure
@@ -14,8 +14,9 @@ from crosslens.core.options import ServerOptions
 from crosslens.core.threads import concurrently
 from crosslens.engine.context import Context
 from crosslens.engine.methods import ask_once, vote
-from crosslens.engine.planner import Planner
+from crosslens.engine.planner import Planner, Upcoming
 from crosslens.engine.preflight import frames_advice
+from crosslens.engine.schedule import Schedule, SharedPrefixes, list_uses
 from crosslens.media.files import fingerprint
 from crosslens.media.store import FrameStore
 from crosslens.models import Channel, ModelLike, as_reply, find_provider, locate_helper
@@ -33,37 +34,71 @@ class Asker:
         method = job.method or ask_once
         self._method = vote(method, job.protocol.samples) if job.protocol.samples > 1 else method
         self._fingerprint = cache(fingerprint)
-        self._halted = threading.Event()
+        self._halted = False
+        self._schedule: Schedule[Upcoming] | None = None
         self._crashes = 0
         self._helpers: dict[object, Channel] = {}
         self._opened = ExitStack()
         self._opening = threading.Lock()
 
-    def ask(self, questions: Sequence[Question], keep: Keep) -> Generator[Attempt, None, None]:
-        """Yield each attempt once the thread that made it has passed it to `keep`."""
+    def ask(
+        self, questions: Sequence[Question], keep: Keep, allowed: float = math.inf
+    ) -> Generator[Attempt, None, None]:
+        """Yield each attempt once the thread that made it has passed it to `keep`.
 
-        def attempt(upcoming: tuple[Question, Callable[[], None]]) -> Attempt:
-            outcome, shown = self._attempt(*upcoming)
-            keep(outcome, shown)
+        Only the first `allowed` questions are asked, until `allow` says otherwise.
+        """
+        prefixes = SharedPrefixes(questions, self._planner.plan)
+        caching = getattr(self._model.provider, "prefix_cache", "shared")
+
+        def uses_of(upcoming: Upcoming) -> Sequence[Hashable]:
+            return () if caching == "none" else list_uses(upcoming[0])
+
+        def attempt(upcoming: Upcoming) -> Attempt:
+            try:
+                outcome, shown = self._attempt(*upcoming, prefixes)
+                keep(outcome, shown)
+            except BaseException:
+                schedule.halt()
+                raise
+            schedule.finish(upcoming)
             return outcome
 
         # Nobody knows beforehand which frames a method will want.
         with self._planner.decoding_ahead(questions, self._job.method is None) as upcoming:
-            wanted = takewhile(lambda _: not self._halted.is_set(), upcoming)
-            yield from concurrently(attempt, wanted, min(self._model.concurrency, len(questions)))
+            self._schedule = schedule = Schedule(upcoming, uses_of, in_turn=caching == "per slot")
+            schedule.allow(allowed)
+            try:
+                if not self._halted:
+                    threads = min(self._model.concurrency, len(questions))
+                    yield from concurrently(attempt, schedule, threads)
+            finally:
+                schedule.halt()
+
+    def allow(self, count: float) -> None:
+        if self._schedule:
+            self._schedule.allow(count)
 
     def halt(self) -> None:
         """Start no more questions, but let those under way finish."""
-        self._halted.set()
+        self._halted = True
+        if self._schedule:
+            self._schedule.halt()
 
     def close(self) -> None:
         self._opened.close()
 
     def _attempt(
-        self, question: Question, wait: Callable[[], None]
+        self, question: Question, wait: Callable[[], None], prefixes: SharedPrefixes
     ) -> tuple[Attempt, Shown | None]:
         context = Context(
-            self._job, question, self._planner, self._store, self._model, self._open_helper
+            self._job,
+            question,
+            self._planner,
+            self._store,
+            self._model,
+            self._open_helper,
+            prefixes,
         )
         try:
             if question.fault:

@@ -30,6 +30,7 @@ from crosslens.core.options import MAX_FRAMES, Names, ServerOptions, as_names
 from crosslens.core.values import quote_value
 from crosslens.core.wording import join_parts
 from crosslens.engine.planner import Planner, override_settings
+from crosslens.engine.schedule import SharedPrefixes
 from crosslens.media.samplers import clip_spans, frame_at, moments
 from crosslens.media.store import FrameStore
 from crosslens.models import Call, Channel, ModelLike, Provider
@@ -75,12 +76,13 @@ class Context:
         store: FrameStore,
         model: Channel,
         open_model: OpenModel,
+        prefixes: SharedPrefixes,
     ) -> None:
         self.protocol = job.protocol
         self.calls: list[Call] = []
         """Those that have been answered so far, in order."""
         self._job, self._question, self._planner, self._store = job, question, planner, store
-        self._model, self._open_model = model, open_model
+        self._model, self._open_model, self._prefixes = model, open_model, prefixes
         self._pictures: dict[int, tuple[Image, Picture]] = {}
         self._asked: list[tuple[Request, Generation]] = []
         self._requests: list[tuple[Provider, Request]] = []
@@ -148,8 +150,12 @@ class Context:
             frames: A frame budget in the place of the protocol's.
         """
         prompt = self._plan(frames)
-        parts = self._planner.arrange(self._render(prompt.parts))
-        return Request(parts, prompt.system, prompt.generation, self._question.cluster)
+        contents, arrange = self._render(prompt.parts), self._planner.arrange
+        common = len(contents)  # every vote repeats all of it
+        if self.protocol.samples == 1:
+            common = 0 if self._job.method else self._prefixes.count(self._question, prompt)
+        affinity, shared = self._question.cluster, len(arrange(contents[:common]))
+        return Request(arrange(contents), prompt.system, prompt.generation, affinity, shared=shared)
 
     def count_frames(self, frames: int | None = None) -> int:
         """Return how many images `request` would hold, without decoding any."""

@@ -31,7 +31,8 @@ from crosslens.media.samplers import SAMPLERS, Sampler, Sampling
 from crosslens.media.store import FrameStore
 from crosslens.runs import Job
 
-Upcoming = Iterator[tuple[Question, Callable[[], None]]]
+Upcoming = tuple[Question, Callable[[], None]]
+"""A question, and a call that waits for its frames."""
 
 _THINKING_TOKENS = 4096
 
@@ -118,8 +119,8 @@ class Planner:
     @contextmanager
     def decoding_ahead(
         self, questions: Sequence[Question], decodes: bool = True
-    ) -> Iterator[Upcoming]:
-        """Yield the questions, each with a call that waits for its frames.
+    ) -> Iterator[Iterator[Upcoming]]:
+        """Yield the questions in order, with their frames on the way.
 
         Videos are decoded in order of first use, for all of their questions in one pass, and
         only a few ahead of the last question drawn. Frames wait on disk, not in memory.
@@ -138,7 +139,7 @@ class Planner:
             for position in needed:
                 decoded[position].result()
 
-        def upcoming() -> Upcoming:
+        def upcoming() -> Iterator[Upcoming]:
             for question in questions:
                 needed = [rank[video] for video in question.videos if video in rank]
                 reach = max(needed, default=0) + 16 + 4 * self._store.workers

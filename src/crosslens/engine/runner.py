@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, overload
 
 from crosslens.core import InputError, Question, StopError
-from crosslens.core.errors import require, unknown
+from crosslens.core.errors import unknown
 from crosslens.core.identity import Weights
 from crosslens.core.options import (
     JudgeOptions,
@@ -18,30 +18,29 @@ from crosslens.core.options import (
     RunOptions,
     Spending,
     as_names,
+    user_path,
 )
-from crosslens.core.progress import notify, progress
-from crosslens.engine.asker import Asker
+from crosslens.core.progress import notify
+from crosslens.core.score import PENDING
+from crosslens.engine.early_stop import Goal, Watch
 from crosslens.engine.jobs import load_job, load_under
 from crosslens.engine.judges import Judge, embed_ahead, judge_replies, prepare_judges
 from crosslens.engine.preflight import (
     refuse_changed_media,
     refuse_changed_prompts,
     refuse_missing_media,
-    refuse_too_many_images,
     refuse_unsuited,
 )
+from crosslens.engine.progress import ask_questions
 from crosslens.engine.reuse import recall_replies
 from crosslens.engine.shards import parse_shard, split_evenly
-from crosslens.media.store import FrameStore
 from crosslens.models import Gateway, ModelLike, Provider, find_model
 from crosslens.models.embeddings import expand_judges
 from crosslens.runs import (
-    Attempt,
     Job,
     Labels,
     Run,
     RunFolder,
-    Shown,
     Summary,
     read_run,
     runs_in,
@@ -67,6 +66,8 @@ def run(
     shard: str | None = None,
     ray: str | None = None,
     reuse: PathLike | None = None,
+    against: PathLike | None = None,
+    until: float | None = None,
     **options: Any,
 ) -> Summary:
     """Evaluate a model on a benchmark, or go on with the run that `out` holds.
@@ -80,6 +81,8 @@ def run(
         shard: "I/N" runs the Ith of N parts of the questions, counted from 0.
         ray: The address of a Ray cluster to spread the work over.
         reuse: An earlier run of the model, whose replies are taken where a request recurs.
+        against: A baseline run. This one stops once it is clearly better, worse or the same.
+        until: Stop once the main score's interval reaches at most so many points either way.
         **options: Any field of `RunOptions`, such as `frames`, `method` or `max_cost`.
 
     Raises:
@@ -88,7 +91,11 @@ def run(
     """
     chosen = RunOptions.parse(options)
     job, provider = load_job(benchmark, data, chosen), find_model(model, chosen)
-    return run_job(job, provider, out, chosen, shard=shard, ray=ray, reuse=reuse)
+    if (goal := Goal.of(against, until, chosen.seed)) and (shard or ray):
+        raise InputError("--against and --until watch one process. Leave out --shard and --ray.")
+    if against is not None and user_path(against) == user_path(out):
+        raise InputError("--against names this very run. Give the baseline's folder.")
+    return run_job(job, provider, out, chosen, shard=shard, ray=ray, reuse=reuse, goal=goal)
 
 
 def run_job(
@@ -100,6 +107,7 @@ def run_job(
     shard: str | None = None,
     ray: str | None = None,
     reuse: PathLike | None = None,
+    goal: Goal | None = None,
     gateway: Gateway | None = None,
     labels: Labels | None = None,
 ) -> Summary:
@@ -124,16 +132,20 @@ def run_job(
             if (earlier := RunFolder(reuse)).exists() and earlier.manifest().wording == job.wording:
                 folder.copy_rulings([earlier], job, [judge.name for judge in judges])
         with gateway.recording(folder.calls), _summarising_if_stopped(folder, job, judges):
-            if due:
-                _ask(folder, job, due, model, gateway, ray)
-            if judges:
+            is_whole = not due and folder.read_stop() is None  # a goal never cuts such a run back
+            watch = Watch(goal, job, bool(judges)) if goal and not is_whole else None
+            folder.write_stop(None)
+            ask_questions(folder, job, due, model, gateway, judges, ray, watch)
+            if watch and watch.stopped:
+                folder.write_stop(watch.stopped)
+            elif judges:
                 judge_replies(folder, replace(job, questions=mine), folder.replies(), judges)
         scored, summary = _conclude(folder, job, judges)
     if shard is None:
         return summary
     ids = {question.id for question in mine}
     statuses = {result.score.status for result in scored.results if result.question.id in ids}
-    return replace(summary, shard_complete=not statuses & {"failed", "unjudged"})
+    return replace(summary, shard_complete=not statuses & {*PENDING})
 
 
 def continue_job(folder: RunFolder, job: Job, options: ProtocolOptions) -> Job:
@@ -239,49 +251,19 @@ def _open_gateway(
 
     Where one has already passed its part, as after an unsharded start, the others make up for it.
     """
-    if options.max_cost is None:
-        return Gateway(options)
     homes = {question.id: at for at, shard in enumerate(shards) for question in shard}
     gateway, spent = Gateway(options), [0.0] * len(shards)
     for call in folder.read_charges():
         gateway.budget.learn(call.model, call.estimate, call.usage)
         spent[homes.get(call.question, 0)] += call.usage.dollars or 0.0
+    gateway.budget.spent_dollars = spent[number]
+    if options.max_cost is None or len(shards) == 1:
+        return gateway
     rooms = [max(0.0, options.max_cost / len(shards) - dollars) for dollars in spent]
     left = max(0.0, options.max_cost - sum(spent))
     room = rooms[number] and rooms[number] * min(1.0, left / sum(rooms))
-    gateway.budget.spent_dollars = spent[number]
-    if len(shards) > 1:
-        gateway.budget.max_dollars = spent[number] + room
+    gateway.budget.max_dollars = spent[number] + room
     return gateway
-
-
-def _ask(
-    folder: RunFolder,
-    job: Job,
-    questions: Sequence[Question],
-    model: Provider,
-    gateway: Gateway,
-    ray: str | None,
-) -> None:
-    def keep(attempt: Attempt, shown: Shown | None) -> None:
-        if shown is not None:
-            folder.prompts.append(shown)
-        folder.attempts.append(attempt)
-
-    with FrameStore() as store, ExitStack() as stack:
-        if (most := model.limits.max_images) and job.method is None:
-            refuse_too_many_images(job, questions, store.timeline, most)
-        if ray:
-            require("ray", "ray")
-            from crosslens.engine.ray import ask_on_cluster
-
-            attempts = ask_on_cluster(ray, job, questions, model, gateway, keep)
-        else:
-            asker = Asker(job, store, stack.enter_context(gateway.open(model)))
-            attempts = stack.enter_context(closing(asker)).ask(questions, keep)
-        with closing(attempts), progress(f"Asking {model.spec}", len(questions)) as advance:
-            for attempt in attempts:
-                advance(failed=attempt.reply is None)
 
 
 def _conclude(folder: RunFolder, job: Job, judges: Sequence[Judge]) -> tuple[Run, Summary]:

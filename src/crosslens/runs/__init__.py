@@ -4,6 +4,7 @@ from crosslens.runs.cases import DueCase, find_case, select_current
 from crosslens.runs.differences import (
     Difference,
     correct_together,
+    is_same_question,
     paired_differences,
     unpaired_differences,
 )
@@ -20,8 +21,8 @@ from crosslens.runs.exposure import (
 from crosslens.runs.folder import RunFolder, runs_in
 from crosslens.runs.identity import describe_key
 from crosslens.runs.job import Job
-from crosslens.runs.records import FORMAT, Attempt, Labels, Ruling, Shown
-from crosslens.runs.results import Run, read_run
+from crosslens.runs.records import FORMAT, Attempt, EarlyStop, Labels, Ruling, Shown, Stopped
+from crosslens.runs.results import Run, read_run, score_attempt
 from crosslens.runs.summary import (
     Estimate,
     Summary,
@@ -34,9 +35,10 @@ from crosslens.runs.summary import (
 )
 
 __all__ = [
-    "FORMAT", "RECORD_FILE", "TABLE", "Attempt", "Difference", "DueCase", "Estimate", "Job",
-    "Labels", "Marker", "Marks", "Ruling", "Run", "RunFolder", "Shown", "Summary", "circular",
-    "correct_together", "describe_key", "estimate", "find_case", "is_right", "metrics_of",
-    "model_record", "paired_differences", "read_record", "read_run", "record_text", "runs_in",
-    "select_current", "summarise", "unpaired_differences", "weights_digest", "write_summary",
+    "FORMAT", "RECORD_FILE", "TABLE", "Attempt", "Difference", "DueCase", "EarlyStop", "Estimate",
+    "Job", "Labels", "Marker", "Marks", "Ruling", "Run", "RunFolder", "Shown", "Stopped", "Summary",
+    "circular", "correct_together", "describe_key", "estimate", "find_case", "is_right",
+    "is_same_question", "metrics_of", "model_record", "paired_differences", "read_record",
+    "read_run", "record_text", "runs_in", "score_attempt", "select_current", "summarise",
+    "unpaired_differences", "weights_digest", "write_summary",
 ]  # fmt: skip

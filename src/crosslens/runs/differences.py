@@ -1,13 +1,15 @@
 """How much a score differs between two sets of results, and how sure that is."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from crosslens.benchmarks import Result
-from crosslens.core import Metric
+from crosslens.core import Metric, Question
 from crosslens.runs.summary import observations
 from crosslens.scoring.statistics import (
     SIGNIFICANCE,
+    Contrast,
     Parts,
     compare_paired,
     compare_unpaired,
@@ -40,12 +42,16 @@ class Difference:
 
 
 def paired_differences(
-    metrics: Iterable[Metric], before: Iterable[Result], after: Iterable[Result]
+    metrics: Iterable[Metric],
+    before: Iterable[Result],
+    after: Iterable[Result],
+    share: float | None = None,
 ) -> list[Difference]:
-    """Each metric's difference on the same questions, Holm-corrected together.
+    """Return each metric's difference on the same questions, Holm-corrected together.
 
     Both sides must hold every question of the metrics. A question that failed or is unjudged on
     either side is left out of both, and a metric that loses a whole part that way is left out.
+    `share` is that of a run that was stopped early.
     """
     sides = _by_id(before), _by_id(after)
     found = []
@@ -53,14 +59,26 @@ def paired_differences(
         if scored := _scored(metric, *sides):
             first, second = (_credits(scored, side) for side in sides)
             n = _size(scored)
-            found.append(_difference(metric.name, first, second, True, n, _size(metric) - n))
+            found.append(
+                _difference(
+                    metric.name,
+                    first,
+                    second,
+                    compare_paired(first, second, share),
+                    n,
+                    _size(metric) - n,
+                )
+            )
     return correct_together(found)
 
 
 def unpaired_differences(
-    metrics: Iterable[tuple[Metric, Metric]], before: Iterable[Result], after: Iterable[Result]
+    metrics: Iterable[tuple[Metric, Metric]],
+    before: Iterable[Result],
+    after: Iterable[Result],
+    share: float | None = None,
 ) -> list[Difference]:
-    """Likewise on different questions, so each score is given as a metric for either side."""
+    """Return differences between unlike questions, given each score's metric on either side."""
     sides = _by_id(before), _by_id(after)
     found = []
     for old, new in metrics:
@@ -68,20 +86,24 @@ def unpaired_differences(
             first, second = _credits(one, sides[0]), _credits(other, sides[1])
             n = _size(one) + _size(other)
             pending = _size(old) + _size(new) - n
-            found.append(_difference(old.name, first, second, False, n, pending))
+            found.append(
+                _difference(
+                    old.name, first, second, compare_unpaired(first, second, share), n, pending
+                )
+            )
     return correct_together(found)
 
 
 def correct_together(differences: Sequence[Difference]) -> list[Difference]:
-    """With `p_holm` for exactly this family of differences."""
+    """Set `p_holm` for exactly this family of differences."""
     adjusted = holm([difference.p for difference in differences])
     return [replace(found, p_holm=p) for found, p in zip(differences, adjusted, strict=True)]
 
 
 def _difference(
-    name: str, first: Parts, second: Parts, is_paired: bool, n: int, pending: int
+    name: str, first: Parts, second: Parts, contrast: Contrast, n: int, pending: int
 ) -> Difference:
-    value, low, high, p = (compare_paired if is_paired else compare_unpaired)(first, second)
+    value, low, high, p = contrast
     return Difference(
         name=name,
         before=mean_value(first),
@@ -116,3 +138,14 @@ def _size(metric: Metric) -> int:
 
 def _by_id(results: Iterable[Result]) -> dict[str, Result]:
     return {result.question.id: result for result in results}
+
+
+def is_same_question(old: Question, new: Question) -> bool:
+    """Whether two questions of one id ask the same, however each was ablated."""
+
+    def describe(question: Question) -> object:
+        views = [(os.path.basename(view.video.path), view.spans) for view in question.views]
+        return question.kind, question.text, question.options, views
+
+    is_keyed_alike = old.answer is None or new.answer is None or old.answer == new.answer
+    return is_keyed_alike and describe(old) == describe(new)

@@ -14,6 +14,7 @@ from crosslens.benchmarks import find_benchmark
 from crosslens.core import InputError, Question, Reply, Usage
 from crosslens.core.disk import write_atomically, write_json
 from crosslens.core.errors import join_names
+from crosslens.core.files import parse_as, read_json
 from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_changes
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike
@@ -31,6 +32,7 @@ from crosslens.runs.records import (
     Manifest,
     Ruling,
     Shown,
+    Stopped,
     migrate_manifest,
 )
 
@@ -45,6 +47,7 @@ class RunFolder:
         self.summary_path = self.path / "summary.json"
         self._manifest_path = self.path / "manifest.json"
         self._questions_path = self.path / "asked.jsonl"
+        self._stopped_path = self.path / "stopped.json"
         self._locks = self.path / ".locks"
 
     def exists(self) -> bool:
@@ -83,6 +86,18 @@ class RunFolder:
         if name not in plugin_names("benchmark"):
             raise InputError(f"{self.path} is a run of {name}. Install the package that adds it.")
         return Job(name, find_benchmark(name), data, stored.protocol, stored.wording, questions)
+
+    def read_stop(self) -> Stopped | None:
+        if not self._stopped_path.exists():
+            return None
+        return parse_as(Stopped, read_json(self._stopped_path), self._stopped_path)
+
+    def write_stop(self, stopped: Stopped | None) -> None:
+        """With None, the run is of all its questions again."""
+        if stopped is None:
+            self._stopped_path.unlink(missing_ok=True)
+        else:
+            write_json(self._stopped_path, stopped)
 
     def latest_attempts(self) -> dict[str, Attempt]:
         """For each question its first reply, or failing that its last error."""

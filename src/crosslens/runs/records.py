@@ -1,8 +1,8 @@
 """What a run folder stores. Any change but a new field with a default needs a new FORMAT."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from crosslens.core import (
     Frame,
@@ -140,3 +140,32 @@ def migrate_manifest(stored: dict[str, Any]) -> dict[str, Any]:
     if isinstance(weights := stored.get("weights"), str):
         stored = stored | {"weights": {SAMPLED: weights} if weights else {}}
     return stored | {"format": FORMAT}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EarlyStop:
+    """Why `--against` or `--until` ended a run, and after how many questions."""
+
+    finding: Literal["better", "worse", "same", "precise", "undecided"]
+    """Against the baseline, or `precise` once the score's own interval was narrow enough."""
+    score: str
+    """The name of the score that was watched."""
+    questions: int
+    of: int
+    """How many the whole run has."""
+    seed: int
+    against: str | None = None
+    difference: tuple[float, float, float] | None = None
+    """The score less the baseline's, then the ends of its interval."""
+
+    @property
+    def share(self) -> float:
+        return self.questions / self.of
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """What `stopped.json` holds. Replies to other questions were under way, and do not count."""
+
+    stop: EarlyStop
+    ids: Sequence[str]

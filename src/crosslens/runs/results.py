@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from types import MappingProxyType
 from typing import Any
 
 from crosslens.benchmarks import Result
@@ -23,7 +24,7 @@ from crosslens.core.options import PathLike
 from crosslens.runs.cases import find_case, select_current
 from crosslens.runs.folder import RunFolder
 from crosslens.runs.job import Job
-from crosslens.runs.records import Attempt, Labels, Ruling
+from crosslens.runs.records import Attempt, EarlyStop, Labels, Ruling
 from crosslens.scoring import readers
 from crosslens.scoring.credit import FREE_TEXT, answer_in
 
@@ -44,6 +45,13 @@ class Run:
     judge_usage: Usage
     labels: Labels | None = None
     weights: Weights = field(default_factory=dict)
+    early_stop: EarlyStop | None = None
+    """Set if `--against` or `--until` ended it. Its job then has just the questions that count."""
+
+    @property
+    def share(self) -> float | None:
+        """What its intervals need to stay valid after an early stop."""
+        return None if self.early_stop is None else self.early_stop.share
 
     def judged_by(self, judge: str) -> list[Result]:
         """The free-text results as they would be with this judge alone."""
@@ -71,6 +79,9 @@ def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()
     """
     folder = RunFolder(path)
     job = job or folder.job()
+    if (stopped := folder.read_stop()) and stopped.stop.share < 1:
+        ids, limited = set(stopped.ids), replace(job.protocol, limit=stopped.stop.questions)
+        job = replace(job, protocol=limited, questions=[q for q in job.questions if q.id in ids])
     attempts = folder.latest_attempts()
     stored, manifest = list(folder.rulings), folder.manifest()
     kinds = {question.id: question.kind for question in job.questions}
@@ -85,7 +96,9 @@ def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()
             panels[kinds.get(ruling.id)].add(ruling.judge)
             about[ruling.judge] = ruling.about or about.get(ruling.judge, {})
     results = [
-        _result(job, question, attempts.get(question.id), sorted(panels[question.kind]), rulings)
+        score_attempt(
+            job, question, attempts.get(question.id), sorted(panels[question.kind]), rulings
+        )
         for question in job.questions
     ]
     paid: dict[bool, list[Usage]] = {False: [], True: []}
@@ -100,7 +113,7 @@ def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()
     usage, judge_usage = map(Usage.total, paid.values())
     return Run(
         folder, job, manifest.model, _as_sent(protocol, sent), results, usage, judge_usage,
-        manifest.labels, folder.weights(),
+        manifest.labels, folder.weights(), stopped.stop if stopped else None,
     )  # fmt: skip
 
 
@@ -120,19 +133,19 @@ def _as_sent(protocol: Protocol, sent: Sequence[Generation]) -> Protocol:
     )
 
 
-def _result(
+def score_attempt(
     job: Job,
     question: Question,
     attempt: Attempt | None,
-    panel: Sequence[str],
-    rulings: Mapping[tuple[str, str, str], Ruling],
+    panel: Sequence[str] = (),
+    rulings: Mapping[tuple[str, str, str], Ruling] = MappingProxyType({}),
 ) -> Result:
     if question.fault:  # even if a reply to it was imported
         return Result(question, None, Score("failed", reason=question.fault))
-    if attempt is None or attempt.reply is None:
-        return Result(
-            question, None, Score("failed", reason=attempt.error if attempt else NOT_ASKED)
-        )
+    if attempt is None:
+        return Result(question, None, Score("unasked", reason=NOT_ASKED))
+    if attempt.reply is None:
+        return Result(question, None, Score("failed", reason=attempt.error))
     reply = attempt.reply
     if question.answer is None:
         answer = answer_in(question, reply.text)

@@ -10,7 +10,8 @@ from crosslens.benchmarks.contract import check_metrics
 from crosslens.core import MAIN, Credit, Metric, Protocol, Score, Status, Usage
 from crosslens.core.disk import write_json
 from crosslens.core.identity import Weights
-from crosslens.runs.records import FORMAT
+from crosslens.core.score import PENDING
+from crosslens.runs.records import FORMAT, EarlyStop
 from crosslens.runs.results import Run
 from crosslens.scoring.statistics import (
     Observation,
@@ -33,7 +34,10 @@ class Estimate:
     n: int
     authors_rule: float
     ceiling: float
-    """What `value` would be if every failed and unjudged question earned full credit."""
+    """What `value` would be if every failed, unjudged and unasked question earned full credit."""
+    unasked: int = 0
+    so_far: float | None = None
+    """While some questions are unasked, the score on those that have been scored."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -58,6 +62,8 @@ class Summary:
     judge_usage: Usage = field(default_factory=Usage)
     trained_on: int = 0
     """How many of the questions the model or its prompts were fitted to, or share such footage."""
+    early_stop: EarlyStop | None = None
+    """Why `--against` or `--until` ended the run. The intervals allow for that."""
     shard_complete: bool | None = None
     """Returned to a shard: whether its own questions were all scored."""
 
@@ -76,21 +82,23 @@ def summarise(run: Run) -> Summary:
             if _awaits_judging(metric, by_id):
                 unjudged.append(prefix + metric.name)
             else:
-                scores[prefix + metric.name] = estimate(metric, by_id)
+                scores[prefix + metric.name] = estimate(metric, by_id, run.share)
     counts = Counter(result.score.status for result in run.results)
     problems = Counter(result.score.reason for result in run.results if result.score.reason)
     return Summary(
         benchmark=run.job.name,
         model=run.model,
-        complete=not (counts["failed"] or counts["unjudged"]),
+        complete=not any(counts[status] for status in PENDING),
         protocol=run.protocol,
         weights=run.weights,
-        counts={"total": len(run.results)} | {name: counts[name] for name in get_args(Status)},
+        counts={"total": len(run.results)}
+        | {name: counts[name] for name in get_args(Status) if counts[name] or name != "unasked"},
         scores=scores,
         unjudged_scores=unjudged,
         problems=dict(problems.most_common(_MOST_PROBLEMS)),
         usage=run.usage,
         judge_usage=run.judge_usage,
+        early_stop=run.early_stop,
         trained_on=len(run.folder.manifest().trained_on),
     )
 
@@ -146,14 +154,23 @@ def observations(
     return [[observed(results[id]) for id in part] for part in metric.parts]
 
 
-def estimate(metric: Metric, results: Mapping[str, Result]) -> Estimate:
+def estimate(metric: Metric, results: Mapping[str, Result], share: float | None = None) -> Estimate:
     measure = metric.measure
     mean = clustered_mean(observations(metric, results, lambda score: score.credit(measure).value))
     strict = observations(metric, results, lambda score: score.credit(measure).authors_rule)
     pending = observations(metric, results, lambda score: float(score.is_pending(measure)))
-    low, high = score_interval(mean)
+    low, high = score_interval(replace(mean, share=share))
     n = sum(map(len, metric.parts))
-    return Estimate(mean.value, low, high, n, mean_value(strict), mean.value + mean_value(pending))
+    whole = Estimate(mean.value, low, high, n, mean_value(strict), mean.value + mean_value(pending))
+    unasked = sum(results[id].score.status == "unasked" for part in metric.parts for id in part)
+    if not unasked:
+        return whole
+    scored = (
+        [id for id in part if not results[id].score.is_pending(measure)] for part in metric.parts
+    )
+    parts = tuple(map(tuple, filter(None, scored)))
+    seen = observations(replace(metric, parts=parts), results, lambda s: s.credit(measure).value)
+    return replace(whole, unasked=unasked, so_far=mean_value(seen) if parts else None)
 
 
 def _panels(run: Run) -> dict[str, Sequence[Result]]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
+from crosslens.scoring.sequential import find_bound, find_p
+
 SIGNIFICANCE = 0.05
 
 
@@ -34,6 +36,9 @@ class Mean:
     variance: float
     clusters: float
     """How many equal clusters the data is worth."""
+    share: float | None = None
+    """The share of all questions that it covers, if how it looked decided when to stop asking.
+    Its interval and p-value then come from a confidence sequence."""
 
     @property
     def freedom(self) -> float:
@@ -73,7 +78,7 @@ def clustered_mean(parts: Parts) -> Mean:
 
 def interval(mean: Mean) -> tuple[float, float]:
     """A 95% interval for a mean of any values, such as paired differences."""
-    margin = _critical_value(mean.freedom) * math.sqrt(mean.variance)
+    margin = _critical_value(mean) * math.sqrt(mean.variance)
     return mean.value - margin, mean.value + margin
 
 
@@ -83,13 +88,13 @@ def score_interval(mean: Mean) -> tuple[float, float]:
     p = mean.value
     if not 0 <= p <= 1:  # a cosine can be negative
         return interval(mean)
-    pull = _critical_value(mean.freedom) ** 2 / _effective_size(mean)
+    pull = _critical_value(mean) ** 2 / _effective_size(mean)
     centre = (p + pull / 2) / (1 + pull)
     margin = math.sqrt(pull * p * (1 - p) + pull**2 / 4) / (1 + pull)
     return min(p, max(0.0, centre - margin)), max(p, min(1.0, centre + margin))
 
 
-def compare_paired(before: Parts, after: Parts) -> Contrast:
+def compare_paired(before: Parts, after: Parts, share: float | None = None) -> Contrast:
     """The difference between two scores of the same questions, in the same order.
 
     The variance allows for two more changes, one each way, after Bonett and Price. Without them a
@@ -104,10 +109,10 @@ def compare_paired(before: Parts, after: Parts) -> Contrast:
     ]
     mean = clustered_mean(changes)
     variance = mean.variance + 2 * _squared_step(changes)
-    return _contrast(Mean(mean.value, variance, mean.clusters))
+    return _contrast(Mean(mean.value, variance, mean.clusters, share))
 
 
-def compare_unpaired(before: Parts, after: Parts) -> Contrast:
+def compare_unpaired(before: Parts, after: Parts, share: float | None = None) -> Contrast:
     """The difference between scores of unrelated questions, by Welch's method.
 
     Each variance allows for one more right and one more wrong answer, after Agresti and Caffo.
@@ -115,7 +120,7 @@ def compare_unpaired(before: Parts, after: Parts) -> Contrast:
     first, second = clustered_mean(before), clustered_mean(after)
     one, other = _padded_variance(first), _padded_variance(second)
     freedom = (one + other) ** 2 / (one**2 / first.freedom + other**2 / second.freedom or 1)
-    return _contrast(Mean(second.value - first.value, one + other, freedom + 1))
+    return _contrast(Mean(second.value - first.value, one + other, freedom + 1, share))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -126,22 +131,24 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _critical_value(freedom: float) -> float:
-    from scipy.special import stdtrit
+def _critical_value(mean: Mean) -> float:
+    from scipy.special import ndtr, stdtrit
 
-    return float(stdtrit(freedom, 1 - SIGNIFICANCE / 2))
+    tail = SIGNIFICANCE / 2 if mean.share is None else ndtr(-find_bound(SIGNIFICANCE, mean.share))
+    return -float(stdtrit(mean.freedom, max(tail, 1e-30)))
 
 
-def _two_sided_p(t: float, freedom: float) -> float:
-    from scipy.special import stdtr
+def _two_sided_p(t: float, mean: Mean) -> float:
+    from scipy.special import ndtri, stdtr
 
-    return 2 * float(stdtr(freedom, -t))
+    tail = float(stdtr(mean.freedom, -t))
+    return 2 * tail if mean.share is None else find_p(-ndtri(max(tail, 1e-300)), mean.share)
 
 
 def _contrast(mean: Mean) -> Contrast:
     low, high = interval(mean)
     t = abs(mean.value) / math.sqrt(max(mean.variance, 1e-30))
-    p = _two_sided_p(t, mean.freedom)
+    p = _two_sided_p(t, mean)
     return Contrast(mean.value, max(-1.0, low), min(1.0, high), p)
 
 
