@@ -82,6 +82,7 @@ class ProtocolOptions(Selection):
     rotate: bool = _option(
         False, "Ask once per rotation of the options, and add circular accuracy."
     )
+    subtitles: bool = _option(False, "Show each video's subtitles with its frames.")
     think: bool = _option(False, "Ask for a chain of thought before the answer.")
     cues: PathLike | None = _option(
         None, "A PLY point cloud, or a folder of them, to show as 3D cues."

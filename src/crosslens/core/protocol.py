@@ -33,6 +33,8 @@ class Protocol:
     max_pixels: int | None = None
     sampler: str = "uniform"
     """A built-in name, or a user's function by its name and a digest of its code."""
+    subtitles: str | None = None
+    """A digest of the subtitles that are shown with the frames."""
     scorer: str | None = None
     """The image-text model that the `aks` sampler ranks frames with."""
 

@@ -42,6 +42,7 @@ def load_job(
     """
     protocol = make_protocol(find_benchmark(name), options)
     job = load_under(name, data, protocol, options.prompts, bad_rows).with_cues(options)
+    job = job.with_subtitles() if options.subtitles else job
     records = [read_record(path, required=True) for path in options.trained_on]
     if options.prompts:
         records.append(read_record(options.prompts))

@@ -29,6 +29,7 @@ from crosslens.core.wording import join_parts
 from crosslens.engine.user_sampler import UserSampler
 from crosslens.media.samplers import SAMPLERS, Sampler, Sampling
 from crosslens.media.store import FrameStore
+from crosslens.media.subtitles import lines_in_view
 from crosslens.runs import Job
 
 Upcoming = tuple[Question, Callable[[], None]]
@@ -179,7 +180,8 @@ class Planner:
                     )
                     for index in self._indices(question, position)
                 )
-                clips.append(Clip(view, timeline, frames))
+                lines = lines_in_view(self._job.subtitles.get(view.subtitles, ()), view, timeline)
+                clips.append(Clip(view, timeline, frames, lines))
         grids: tuple[Grid, ...] = ()
         if self._job.protocol.sampler == "stitched":
             labels = tuple(clip.view.name for clip in clips)

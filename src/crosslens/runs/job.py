@@ -10,10 +10,12 @@ from typing import Any
 from crosslens.benchmarks import Benchmark
 from crosslens.core import InputError, Protocol, Question, Wording, digest
 from crosslens.core.ablations import ablate, select_by_view
+from crosslens.core.content import Subtitle
 from crosslens.core.options import ProtocolOptions
 from crosslens.core.sample import count_limit, draw_sample
 from crosslens.media.cues import IMAGES_PER_QUESTION, Cue, cues_digest, find_cues
 from crosslens.media.samplers import Timelines, clip_spans, frame_at
+from crosslens.media.subtitles import digest_subtitles, load_subtitles
 from crosslens.runs.exposure import Marks
 from crosslens.runs.identity import describe_key, describe_question
 
@@ -30,6 +32,8 @@ class Job:
     questions: Sequence[Question]
     cues: Mapping[str, Cue] = field(default_factory=dict)
     """By question id. Only a job that is about to be asked has them."""
+    subtitles: Mapping[str, Sequence[Subtitle]] = field(default_factory=dict)
+    """By the path of their file. Only a job that is about to be asked has them."""
     exposure: Marks = frozenset()
     """What its prompts were fitted to, and what `--trained-on` says that the model was."""
 
@@ -107,6 +111,13 @@ class Job:
             return self
         cues = find_cues(options.cues, options.cues_up, self.questions)
         return replace(self, cues=cues, protocol=replace(self.protocol, cues=cues_digest(cues)))
+
+    def with_subtitles(self) -> "Job":
+        """Return the job with its subtitles, whose digest is the same for any sample."""
+        questions = self.pool or self.questions
+        lines = load_subtitles(questions)
+        protocol = replace(self.protocol, subtitles=digest_subtitles(questions, lines))
+        return replace(self, subtitles=lines, protocol=protocol)
 
     def _ablate(self, protocol: Protocol, questions: Sequence[Question]) -> "Job":
         """The data's digest is taken before the ablation, and so equals that of the plain run."""

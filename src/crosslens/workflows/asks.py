@@ -11,6 +11,7 @@ from crosslens.core.options import AskOptions, PathLike, user_path
 from crosslens.core.progress import notify
 from crosslens.engine import Asker, make_job, missing_media, refuse_unsuited
 from crosslens.media.store import FrameStore
+from crosslens.media.subtitles import find_beside
 from crosslens.models import Gateway, ModelLike, find_provider
 
 
@@ -33,12 +34,14 @@ def ask(
         raise InputError("The question is empty.")
     paths = [videos] if isinstance(videos, str | Path) else videos
     views = tuple(
-        View(f"Video {n}", Video(str(user_path(path)))) for n, path in enumerate(paths, 1)
+        View(f"Video {n}", Video(str(path), square_pixels=True), subtitles=find_beside(path))
+        for n, path in enumerate(map(user_path, paths), 1)
     )
     job = make_job("custom", chosen, {"instruction.open": ""})
     job = job.select(
         job.protocol, [Question(id="1", task="ask", kind="open", text=question, views=views)]
     )
+    job = job.with_subtitles() if chosen.subtitles else job
     refuse_unsuited(job, provider := find_provider(model, chosen))
     if missing := missing_media(job, job.questions):
         raise InputError(f"There is no video at {join_names(missing)}.")
