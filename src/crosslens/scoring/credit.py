@@ -1,10 +1,12 @@
 """Credit for an answer against its key, by the kind of question."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import cast
 
-from crosslens.core import Answer, Credit, Question, Verdict
+from crosslens.core import Answer, Credit, Grade, Question, Reply, Verdict
+from crosslens.scoring.cut_off import find_final_text
 from crosslens.scoring.readers import read_answer, visible_text
 
 FREE_TEXT = ("open", "description")
@@ -13,13 +15,39 @@ FREE_TEXT = ("open", "description")
 _ALLOWED_ERRORS = [1 - (0.5 + step * ((0.95 - 0.5) / 9)) for step in range(10)]
 
 
-def answer_in(question: Question, reply: str) -> Answer | None:
-    """What a reply answers. For free text, that is all of it but the reasoning."""
+def answer_in(question: Question, reply: Reply | str) -> Answer | None:
+    """Return what a reply answers. For free text, that is all of it but the reasoning."""
+    text = reply if isinstance(reply, str) else final_text(question, reply)
     if question.kind in FREE_TEXT:
-        return visible_text(reply).strip() or None
+        return visible_text(text).strip() or None
     key = question.answer
     length = len(key) if question.kind == "order" and isinstance(key, list) else None
-    return read_answer(reply, question.kind, question.options, length)
+    return read_answer(text, question.kind, question.options, length, question=question.text)
+
+
+def final_text(question: Question, reply: Reply) -> str:
+    """Return the text that is graded, which is "" if the reply was cut off before its answer."""
+    read = None if question.kind in FREE_TEXT else partial(answer_in, question)
+    return find_final_text(reply, read)
+
+
+def grade_reply(
+    grade: Callable[[Question, str, Sequence[Verdict]], Grade],
+    question: Question,
+    reply: Reply,
+    verdicts: Sequence[Verdict] = (),
+) -> Grade:
+    """Apply a benchmark's `grade` to the final text. The authors' rule still sees the raw text."""
+    text = final_text(question, reply)
+    final = grade(question, text, verdicts)
+    if text == reply.text:
+        return final
+    raw = grade(question, reply.text, verdicts).credits
+    credits = {
+        measure: Credit(credit.value, raw.get(measure, credit).authors_rule)
+        for measure, credit in final.credits.items()
+    }
+    return Grade(final.answer, credits)
 
 
 def credit_for(question: Question, answer: Answer | None) -> float:

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from crosslens.core import QuestionError, Reply, Request, Verdict, digest
+from crosslens.scoring.cut_off import find_final_text
 
 ATTEMPTS = 3
+JUDGE_TOKENS = 8192
+"""A judge's output limit, which leaves room to reason before the verdict."""
 
 Value = TypeVar("Value")
 
@@ -41,9 +44,16 @@ def fenced(text: str) -> str:
 
 
 def decide(inquiry: Inquiry, judge: Callable[[Request], Reply]) -> Verdict:
-    """Ask until the verdict is usable. One is never guessed."""
+    """Ask until the verdict is usable. One is never guessed, or taken from cut-off thinking."""
+
+    def read(reply: Reply) -> Verdict:
+        text = find_final_text(reply)
+        if reply.finish == "length" and not text:
+            raise ValueError("it ran out of tokens while thinking")
+        return inquiry.read(text)
+
     try:
-        return until_usable(judge, inquiry.request, lambda reply: inquiry.read(reply.text))
+        return until_usable(judge, inquiry.request, read)
     except Unusable as error:
         message = f"The judge gave no usable verdict in {ATTEMPTS} tries: {error}"
         raise QuestionError(message) from error

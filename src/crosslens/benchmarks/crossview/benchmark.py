@@ -30,11 +30,12 @@ from crosslens.core import (
 )
 from crosslens.media.samplers import Timelines, share_budget
 from crosslens.scoring.credit import answer_in
-from crosslens.scoring.judges import Case, Inquiry, fenced
+from crosslens.scoring.judges import JUDGE_TOKENS, Case, Inquiry, fenced
 from crosslens.scoring.readers import visible_text
 
 # The authors allow 1 token for a choice and 10 for a count, so a model that reasons scores 0.
 _ANSWER = Generation(max_tokens=4096, temperature=0.0)
+_JUDGING = Generation(max_tokens=JUDGE_TOKENS, temperature=0.0)
 _SUMMARY = Generation(max_tokens=1024, temperature=0.7)
 _ON_OPENAI = ("gpt-5.2", "gpt-5", "gpt-4o", "o3")
 _STRATEGIES = ("uniform", "stitched")
@@ -113,7 +114,7 @@ class CrossView(Benchmark):
     def case(self, question: Question, reply: str, wording: Wording) -> Case:
         reference, candidate = str(question.answer).strip(), fenced(visible_text(reply))
         text = wording.text("judge", reference=reference, candidate=candidate)
-        return Inquiry(Request((text,), generation=_ANSWER), measures.read_verdict)
+        return Inquiry(Request((text,), generation=_JUDGING), measures.read_verdict)
 
     def ideal_reply(self, question: Question) -> str:
         reply = super().ideal_reply(question)

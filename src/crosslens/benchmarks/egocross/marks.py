@@ -8,11 +8,12 @@ from contextlib import suppress
 
 from crosslens.core import MAIN, Credit, Generation, Grade, Question, Request, Verdict, Wording
 from crosslens.scoring.credit import mean_credits
-from crosslens.scoring.judges import Inquiry, fenced
+from crosslens.scoring.judges import JUDGE_TOKENS, Inquiry, fenced
 from crosslens.scoring.readers import json_in, visible_text
 
 PASS_MARK = 4
-_JUDGING = Generation(max_tokens=512, temperature=0.01, top_p=0.9)
+# The authors allow 512 tokens, which a judge that reasons spends before its verdict.
+_JUDGING = Generation(max_tokens=JUDGE_TOKENS, temperature=0.01, top_p=0.9)
 # Signs, decimal points and arrows carry meaning. Quotes, commas and full stops do not.
 _TOKEN = re.compile(r"\.?\d+(?:[.,]\d+)*|[^\W\d]+|[^\s\w.,!\"'`*]")
 

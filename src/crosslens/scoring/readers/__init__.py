@@ -11,14 +11,14 @@ from crosslens.scoring.readers.text import MAX_REPLY_CHARS, json_in, visible_tex
 
 __all__ = ["MAX_REPLY_CHARS", "VERSION", "json_in", "read_answer", "visible_text"]
 
-VERSION = 1
+VERSION = 2
 """Part of every run's protocol. Raise it whenever a release reads some reply differently."""
 
 _KINDS = ("choice", "multi", "order", "interval", "count", "number", "yes_no", "moment")
 
 
 def read_answer(
-    reply: str, kind: str, options: Sequence[str] = (), n: int | None = None
+    reply: str, kind: str, options: Sequence[str] = (), n: int | None = None, *, question: str = ""
 ) -> Answer | None:
     """The answer that `reply` gives, or None for a refusal, a hedge or reasoning that is cut off.
 

@@ -41,6 +41,14 @@ DECLINES = words(
     r"|none of (?:the|these)(?: \w+)? (?:above|options|choices|answers)|please provide",
     "无法|不能确定|不确定|抱歉",
 )
+THINKS_ALOUD = pattern(
+    r"^\W*(?:okay|ok|alright|got it|so|well|first, i)\b|\b(?:let me|let's|(?:i|we) (?:\w+ )?need to"
+    r"|the user (?:is ask|ask|want))|^(?:好的?|嗯)[，,]|让我|我需要|用户"
+)
+RECONSIDERS = pattern(
+    r"(?:^|(?<=[.!?\n。])|(?<=\bbut))\W{0,3}(?:wait[,. ]|hmm|actually,|alternatively|maybe|perhaps"
+    r"|let me (?:re|double|check|think|verify)|等等|不对)"
+)
 TURNS = words(r"but|however|nevertheless|still|though|although|yet", "但|不过")
 NEGATES = words(r"not|no|never|cannot|\w+n't|neither|nor", "不|没|未")
 CONCEDES = words("although|though|alternatively")
