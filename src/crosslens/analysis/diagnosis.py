@@ -10,7 +10,7 @@ from crosslens.analysis.studies import STUDIES, Lab, NotApplicable, Trial, skill
 from crosslens.benchmarks import Result
 from crosslens.core import InputError, Protocol
 from crosslens.core.ablations import can_rotate
-from crosslens.core.disk import write_json
+from crosslens.core.disk import refuse_overwrite, write_json
 from crosslens.core.errors import unknown
 from crosslens.core.options import (
     Names,
@@ -142,6 +142,7 @@ class _Runner:
 
 def _refuse_other_results(home: Path, job: Job) -> None:
     remedy = f"Choose another --out, and keep its replies with --reuse {home}."
+    refuse_overwrite(home / "diagnosis.json", "--out", b'"findings": [')
     if RunFolder(home).exists():
         raise InputError(f"{home} holds a run. {remedy}")
     plain = RunFolder(home / "plain")

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from crosslens.benchmarks import find_benchmark
 from crosslens.core import InputError, Question, Reply, Usage
-from crosslens.core.disk import write_atomically, write_json
+from crosslens.core.disk import hold_lock, write_atomically, write_json
 from crosslens.core.errors import join_names
 from crosslens.core.files import parse_as, read_json
 from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_changes
@@ -225,7 +225,7 @@ class RunFolder:
     def alone(self) -> Iterator[None]:
         """Keep other processes from changing the manifest or the summary meanwhile."""
         self._locks.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._locks / "folder"):
+        with hold_lock(self._locks / "folder"):
             yield
 
     def close(self) -> None:
