@@ -80,10 +80,11 @@ def draw_plot(chart: LineChart) -> str:
         _draw_text("55%", PLOT_HEIGHT - 6, chart.x_name + ", log scale" * chart.logarithmic),
         *(_draw_text(across(x), _BOTTOM + 18, format_tick(x)) for x in x_ticks),
     ]
-    for y in y_ticks:
-        ends = f"{_LEFT_PERCENT - 3}%", up(y), "100%", up(y)
+    for tick in y_ticks:
+        y = up(tick)
+        ends = f"{_LEFT_PERCENT - 3}%", y, "100%", y
         shapes.append(_draw_line(*ends, 'stroke="currentColor" opacity=".12"'))
-        shapes.append(_draw_text(f"{_LEFT_PERCENT - 4}%", float(up(y)) + 4, format_tick(y), "end"))
+        shapes.append(_draw_text(f"{_LEFT_PERCENT - 4}%", float(y) + 4, format_tick(tick), "end"))
     for at, each in enumerate(chart.series):
         # Series at the same few x stand a little apart, so that their intervals all show.
         apart = len(xs) < len(points) and any(point.interval for point in each.points)

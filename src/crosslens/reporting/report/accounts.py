@@ -39,6 +39,7 @@ OUTCOME_COLOURS = {
     "refused": "#c760a5",
     "failed": "#667080",
     "unjudged": "#a9b1bc",
+    "unasked": "#c4b59d",
 }
 
 _MOST_PROBLEMS = 3

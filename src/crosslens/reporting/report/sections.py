@@ -20,8 +20,9 @@ from crosslens.reporting.report.private import label, setting
 from crosslens.runs import Run, Summary, is_right, metrics_of, summarise
 
 Outcome = Literal[
-    "right", "wrong", "scored", "unreadable", "truncated", "refused", "failed", "unjudged"
-]
+    "right", "wrong", "scored", "unreadable", "truncated", "refused", "failed", "unjudged",
+    "unasked",
+]  # fmt: skip
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 # Mid-tones that hold on a light or dark page. The first five differ under colour blindness.
