@@ -21,12 +21,12 @@ from crosslens.engine import ModelJudge, refuse_changed_media, refuse_missing_me
 from crosslens.media.store import FrameStore
 from crosslens.models import Gateway, merge_calls, open_calls
 from crosslens.runs import DueCase, Ruling, Run, describe_key, is_right, read_run
-from crosslens.scoring.judges import Inquiry, fenced
+from crosslens.scoring.judges import JUDGE_TOKENS, Inquiry, fenced
 from crosslens.scoring.readers import json_in
 
 _FORMAT = 1
 _FOLDER = "error-labels"
-_GENERATION = Generation(max_tokens=4096, temperature=0.0)
+_GENERATION = Generation(max_tokens=JUDGE_TOKENS, temperature=0.0)
 
 
 @dataclass(frozen=True, slots=True)

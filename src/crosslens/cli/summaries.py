@@ -62,6 +62,8 @@ def print_summary(summary: "Summary") -> None:
     print(f"Questions: {', '.join(counts)}.")
     if summary.trained_on:
         print(f"{summary.trained_on:,} of them, or their footage, were seen in training.")
+    remedy = " To let them finish, raise --max-tokens." if summary.counts["truncated"] else ""
+    print(f"Replies that hit the output limit: {summary.hit_limit:,}.{remedy}")
     for who, usage in (("Model", summary.usage), ("Judges", summary.judge_usage)):
         if usage.input_tokens or usage.output_tokens:
             cost = "" if usage.dollars is None else f", ${usage.dollars:,.2f}"

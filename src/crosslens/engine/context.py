@@ -208,7 +208,7 @@ class Context:
 
     def read(self, reply: Reply | str) -> Answer | None:
         """Return the answer that the scorer would read in a reply, or None."""
-        return answer_in(self._question, reply if isinstance(reply, str) else reply.text)
+        return answer_in(self._question, reply)
 
     def describe_shown(self) -> Shown | None:
         """Return what the model under test was shown, with each turn once."""

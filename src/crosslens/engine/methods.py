@@ -10,6 +10,7 @@ from crosslens.core import Content, Question, Reply, Wording
 from crosslens.core.files import read_templates
 from crosslens.engine.context import Context
 from crosslens.scoring.credit import FREE_TEXT, credit_for
+from crosslens.scoring.cut_off import find_final_text
 from crosslens.scoring.readers.text import visible_text
 
 Method = Callable[[Question, Context], Reply | str]
@@ -59,7 +60,7 @@ def explore(question: Question, context: Context) -> Reply:
     chat = context.chat()
     reply = chat.ask(context.request(sparse).extend(offer))
     for looks in range(_LOOKS, 0, -1):
-        if not (asked := _LOOK.search(visible_text(reply.text))) or not left:
+        if not (asked := _find_look(reply)) or not left:
             break
         seen: list[Content] = []
         camera, (start, end) = cameras.get(int(asked[1])), sorted(map(float, asked.group(2, 3)))
@@ -72,7 +73,11 @@ def explore(question: Question, context: Context) -> Reply:
         )
         reply = chat.ask([*(seen or [_WORDING.text("nothing")]), ending])
     # The numbers of a look that can no longer be had are no answer.
-    return replace(reply, text="(no answer)") if _LOOK.search(visible_text(reply.text)) else reply
+    return replace(reply, text="(no answer)") if _find_look(reply) else reply
+
+
+def _find_look(reply: Reply) -> re.Match[str] | None:
+    return _LOOK.search(visible_text(find_final_text(reply)))
 
 
 METHODS: Mapping[str, Method] = {"explore": explore}

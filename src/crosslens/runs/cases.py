@@ -7,7 +7,7 @@ from crosslens.core import Question, Reply, digest
 from crosslens.runs.identity import describe_key
 from crosslens.runs.job import Job
 from crosslens.runs.records import Ruling
-from crosslens.scoring.credit import FREE_TEXT, answer_in
+from crosslens.scoring.credit import FREE_TEXT, answer_in, final_text
 from crosslens.scoring.judges import Case
 
 
@@ -24,12 +24,13 @@ def find_case(job: Job, question: Question, reply: Reply) -> DueCase | None:
     """Return what has to be judged about a reply. An empty or refused one just earns 0."""
     if question.kind not in FREE_TEXT or question.answer is None or reply.finish == "refused":
         return None
-    if answer_in(question, reply.text) is None:
+    text = final_text(question, reply)
+    if answer_in(question, text) is None:
         return None
-    case = job.benchmark.case(question, reply.text, job.wording)
+    case = job.benchmark.case(question, text, job.wording)
     if case is None:
         return None
-    return DueCase(question.id, digest(question.text, describe_key(question), reply.text), case)
+    return DueCase(question.id, digest(question.text, describe_key(question), text), case)
 
 
 def select_current(rulings: Iterable[Ruling]) -> list[Ruling]:

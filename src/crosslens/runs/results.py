@@ -26,7 +26,7 @@ from crosslens.runs.folder import RunFolder
 from crosslens.runs.job import Job
 from crosslens.runs.records import Attempt, EarlyStop, Labels, Ruling
 from crosslens.scoring import readers
-from crosslens.scoring.credit import FREE_TEXT, answer_in
+from crosslens.scoring.credit import FREE_TEXT, answer_in, grade_reply
 
 NOT_ASKED = "Not asked yet. Run the same command to go on."
 _JUDGE_HINTS = {"open": "--judge openai/NAME", "description": "--judge st/ID_OR_FOLDER"}
@@ -148,7 +148,7 @@ def score_attempt(
         return Result(question, None, Score("failed", reason=attempt.error))
     reply = attempt.reply
     if question.answer is None:
-        answer = answer_in(question, reply.text)
+        answer = answer_in(question, reply)
         return Result(question, reply, Score("unjudged", answer, reason=_NO_KEY))
     verdicts: dict[str, Verdict] = {}
     pending = ""
@@ -170,7 +170,7 @@ def _graded(
 ) -> Score:
     if reply.finish == "refused":
         return Score("refused", credits={MAIN: Credit(0.0, 0.0)})
-    grade = job.benchmark.grade(question, reply.text, verdicts)
+    grade = grade_reply(job.benchmark.grade, question, reply, verdicts)
     status: Status = "answered"
     if pending:
         status = "unjudged"

@@ -53,6 +53,8 @@ class Summary:
     weights: Weights = field(default_factory=dict)
     """What is known of them, such as a commit and a precision, or a server's model root."""
     counts: Mapping[str, int]
+    hit_limit: int = 0
+    """How many replies hit the output limit, whether or not their answers counted."""
     scores: Mapping[str, Estimate]
     unjudged_scores: Sequence[str] = ()
     """Scores that cannot be given, because a task that they need has no verdict or key."""
@@ -93,6 +95,7 @@ def summarise(run: Run) -> Summary:
         weights=run.weights,
         counts={"total": len(run.results)}
         | {name: counts[name] for name in get_args(Status) if counts[name] or name != "unasked"},
+        hit_limit=sum(bool(r.reply and r.reply.finish == "length") for r in run.results),
         scores=scores,
         unjudged_scores=unjudged,
         problems=dict(problems.most_common(_MOST_PROBLEMS)),
