@@ -4,7 +4,7 @@ A claim holds only what a reader of the question is told, never an id. So text t
 claim's wording means that claim, and checking the claim checks the text.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -84,6 +84,22 @@ class Claim:
 
     def answer_texts(self) -> list[str]:
         return [_as_answer(answer) for answer in self.answers]
+
+    def parts(self) -> Iterator[Value]:
+        """Yield every description in its slots and answers, however deeply it is held."""
+        return _flatten((*self.slots.values(), *self.answers))
+
+
+def _flatten(values: Iterable[Value]) -> Iterator[Value]:
+    for value in values:
+        yield value
+        match value:
+            case Account(entries):
+                yield from _flatten(act for act, _ in entries)
+            case Act(thing=Thing() as thing):
+                yield thing
+            case tuple():
+                yield from _flatten(value)
 
 
 def words(value: Value) -> str:

@@ -160,7 +160,7 @@ def generate(
     clear_crossview(folder, source)
     if crossview:
         write_crossview(folder, source, rows, graph)
-    paths = ([c.video] if c.video else c.images for scene in graph for c in scene.cameras)
+    paths = (c.files or c.images or [c.video] for scene in graph for c in scene.cameras)
     missing = sum(not (folder / path[0]).exists() for path in paths)
     return Generated(
         folder=folder,

@@ -6,13 +6,13 @@ Positions are metres, with z up, and headings are radians anticlockwise from the
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import orjson
 
-from crosslens.core import InputError
+from crosslens.core import InputError, Video
 from crosslens.core.disk import write_atomically
 from crosslens.core.files import parse_as, parse_json
 
@@ -34,8 +34,16 @@ class Camera:
     is_folder: bool = False
     """Whether `video` is a folder of images, which has no rate but `fps`."""
     images: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """Consecutive recordings that play as one video, which `video` then only names."""
     fps: float = 0
-    """0 where the source does not say."""
+    """It is 0 where the source does not say."""
+    size: tuple[int, int] | None = None
+    """The picture's width and height, which decide how many pixels an actor is sent with."""
+    site: str = ""
+    """Where it stands. A question prefers the cameras of one site."""
+    overlaps: list[str] | None = None
+    """The cameras that may show some of the same ground, where the source knows them."""
     start: float
     """When its first frame was taken, which makes this its offset."""
     end: float
@@ -48,6 +56,13 @@ class Camera:
                 f"{self.name} cannot run from {self.start:g} to {self.end:g} s. A scene's clock "
                 f"starts near 0 and runs for at most {MOST_SECONDS:,} s."
             )
+
+    def locate(self, folder: Path) -> Video:
+        """Return its whole video, for a benchmark in `folder`."""
+        images, files = (tuple(str(folder / p) for p in own) for own in (self.images, self.files))
+        path = (*images, *files, str(folder / self.video))[0]
+        fps = self.fps if images or self.is_folder else 1.0
+        return Video(path, images, fps, files=files, square_pixels=True)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -118,6 +133,10 @@ class Event:
     clear: bool = True
     """A doubtful event is never named, but no option that it could make true is called false."""
     model_labelled: bool = False
+    occurrence: str = ""
+    """With local ids, the records that several cameras have of one real event share this."""
+    place: tuple[float, float, float] | None = None
+    """Where it happens on the ground: x, y and a radius that covers movement and error."""
 
     def __post_init__(self) -> None:
         if not -MOST_SECONDS <= self.start <= self.end <= MOST_SECONDS:
@@ -138,6 +157,8 @@ class Scene:
     """Whether everything of the annotated categories has boxes, so that absence can be claimed."""
     all_events: bool = True
     """Whether every occurrence of each action is annotated, and not only those of known actors."""
+    countable: bool = True
+    """Whether the tracks are known to be complete. If not, no key holds a count."""
     margin_seconds: float
     """How far an event's ends may be off, through annotation and clock error together."""
     tick_seconds: float = 0.5
@@ -149,6 +170,20 @@ class Scene:
     def __post_init__(self) -> None:
         if not self.cameras or len({camera.name for camera in self.cameras}) < len(self.cameras):
             raise ValueError("A scene needs at least one camera, and each needs its own name.")
+
+    def keep_cameras(self, names: Collection[str]) -> "Scene":
+        """Return the scene as it would be if only these cameras had been there."""
+        entities = [
+            replace(entity, sightings=[s for s in entity.sightings if s.camera in names])
+            for entity in self.entities
+        ]
+        events = [
+            replace(event, cameras=own)
+            for event in self.events
+            if (own := [name for name in event.cameras if name in names]) or not event.cameras
+        ]
+        cameras = [camera for camera in self.cameras if camera.name in names]
+        return replace(self, cameras=cameras, entities=entities, events=events)
 
 
 def relation(subject: Pose, reference: Pose) -> tuple[float, float | None]:

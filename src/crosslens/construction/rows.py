@@ -129,7 +129,8 @@ def videos(scene: Scene, claim: Claim) -> list[Record]:
             offset = round(camera.start + first / camera.fps, 3)
             entry: Record = {"path": camera.images[first:stop], "fps": camera.fps, "offset": offset}
         else:
-            entry = {"path": camera.video, "start": start, "end": end, "offset": camera.start}
+            path = camera.files or camera.video
+            entry = {"path": path, "start": start, "end": end, "offset": camera.start}
             entry |= {"fps": camera.fps} if camera.is_folder else {}
         entries.append({"name": camera.name, **entry})
     return entries

@@ -7,7 +7,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from crosslens.construction.checks import CHECKS
-from crosslens.construction.claims import Claim
+from crosslens.construction.claims import Act, Claim
 from crosslens.construction.decisions import History
 from crosslens.construction.evidence import Evidence, UnsoundError, demand
 from crosslens.construction.generation import CAPTIONS, RECORD_FILE
@@ -44,7 +44,8 @@ def verify(folder: PathLike) -> Verified:
     folder = user_path(folder)
     folder = folder.parent if folder.name == QUESTIONS_FILE else folder
     record = read_json(folder / RECORD_FILE) if (folder / RECORD_FILE).exists() else None
-    is_drafted = isinstance(record, dict) and record.get("source") == CAPTIONS
+    source = record.get("source") if isinstance(record, dict) else None
+    is_drafted = source == CAPTIONS
     scenes = {} if is_drafted else read_graph(folder)
     rows, history = read_rows(folder / QUESTIONS_FILE), History(folder)
     if not rows:
@@ -62,6 +63,8 @@ def verify(folder: PathLike) -> Verified:
             demand(name not in rejected or row not in history.rows(name), "a person rejected it")
             if not is_drafted and status != "fixed":
                 check_row(row, scenes)
+                if source == "meva":
+                    _demand_meva_activities(row, scenes)
             split = splits.setdefault(str(row.get("group")), row.get("split"))
             demand(split == row.get("split"), "its scene is in two splits")
         except UnsoundError as error:
@@ -80,6 +83,19 @@ def verify(folder: PathLike) -> Verified:
         len(rows), dict(sound), unsound, reworded, model_labelled, accepted, fixed,
         len(rejected - ids.keys()), unverified,
     )  # fmt: skip
+
+
+def _demand_meva_activities(row: Mapping[str, Any], scenes: Mapping[str, Scene]) -> None:
+    """Version 0.1.0 took any name for an activity, even MEVA's mark for a clip that has none."""
+    from crosslens.construction.sources.kpf import ACTIONS
+
+    provenance = row["provenance"]
+    events = scenes[provenance["scene"]].events
+    known = {*ACTIONS.values(), *(event.action for event in events if event.model_labelled)}
+    claim = parse_as(Claim, provenance["claim"], "claim")
+    named = [value.action for value in claim.parts() if isinstance(value, Act)]
+    for action in named + [event.action for event in events if event.id in provenance["events"]]:
+        demand(action in known, f"{action!r} is not one of MEVA's activities")
 
 
 def _of_fix(row: Mapping[str, Any], first: Mapping[str, Any], scenes: Mapping[str, Scene]) -> str:
