@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import cast
 
 from crosslens.core import Frame, Image, Part, Prompt, Question, Request, VideoContent
-from crosslens.core.disk import write_whole
+from crosslens.core.disk import refuse_overwrite, write_whole
 from crosslens.core.identity import Weights
 from crosslens.reporting.pages import data_url, render
 from crosslens.reporting.report.private import setting
@@ -15,6 +15,7 @@ from crosslens.reporting.report.private import setting
 def write_prompt_page(
     path: Path, question: Question, prompt: Prompt, request: Request, weights: Weights
 ) -> None:
+    refuse_overwrite(path, "--page", b"<title>Prompt for ")
     blocks: list[str | list[tuple[str, str]]] = []
     pictures = iter(prompt.pictures)
     flat = (f for p in request.parts for f in (p.frames if isinstance(p, VideoContent) else [p]))

@@ -5,7 +5,7 @@ from pathlib import Path
 import orjson
 
 from crosslens.core import InputError
-from crosslens.core.disk import write_json, write_whole
+from crosslens.core.disk import refuse_overwrite, write_json, write_whole
 from crosslens.core.files import parse_as, read_json, read_text
 from crosslens.core.options import PathLike
 from crosslens.reporting.leaderboard.by_borda import ranking_for
@@ -29,10 +29,8 @@ def leaderboard_build(
     """
     board = open_ranking(benchmark, data, questions).leaderboard()
     site, page = Path(out).expanduser(), _page(board, board.document["generated"])
-    if (site / _PAGE).exists() and not _is_ours(site / _PAGE):
-        raise InputError(
-            f"{site / _PAGE} is another page, which would be lost. Choose another --out."
-        )
+    refuse_overwrite(site / _PAGE, "--out", f'<a href="{_DOCUMENT}">'.encode())
+    refuse_overwrite(site / _DOCUMENT, "--out", b'"rule": "')
     write_json(site / _DOCUMENT, board.document)
     write_whole(site / _PAGE, page)
     return board
@@ -67,7 +65,3 @@ def drift(board: Leaderboard, folder: Folder, site: Path) -> list[str]:
 
 def _page(board: Leaderboard, generated: str) -> str:
     return render("leaderboard.html", board=board, generated=generated)
-
-
-def _is_ours(page: Path) -> bool:
-    return f'<a href="{_DOCUMENT}">'.encode() in page.read_bytes()

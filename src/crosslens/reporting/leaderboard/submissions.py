@@ -6,11 +6,10 @@ from datetime import date
 from pathlib import Path
 
 import orjson
-from filelock import FileLock
 
 from crosslens.benchmarks.clip_cc.results import file_name
 from crosslens.core import InputError, digest
-from crosslens.core.disk import cache_folder
+from crosslens.core.disk import cache_folder, hold_lock, refuse_overwrite
 from crosslens.core.errors import join_names
 from crosslens.core.files import parse_as
 from crosslens.core.options import PathLike
@@ -72,7 +71,7 @@ def leaderboard_add(
     entry = parse_as(Entry, details, "The registry entry")
 
     # The lock is kept out of the folder, which is usually a git checkout.
-    with FileLock(cache_folder() / "locks" / digest(str(folder.root.resolve()))):
+    with hold_lock(cache_folder() / "locks" / digest(str(folder.root.resolve()))):
         if slug in folder.registry.models and not replace:
             raise InputError(
                 f"The leaderboard already has {slug}. Give this run another --display or --slug, "
@@ -82,6 +81,9 @@ def leaderboard_add(
             folder, changes=_changes(folder, slug, entry, ranked, summary)
         )
         (row,) = [row for row in ranking_for(changed).leaderboard().rows if row.slug == slug]
+        for path in changed.changes:
+            if path.stem == slug and not replace:
+                refuse_overwrite(folder.root / path, "--slug")
         changed.save_changes()
     files = [folder.root / path for path in changed.changes if changed.has(path)]
     return Added(folder.name, slug, row.display, row.rank, files)

@@ -7,10 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import orjson
-from filelock import FileLock
 
 from crosslens.core import InputError
-from crosslens.core.disk import write_whole
+from crosslens.core.disk import hold_lock, write_whole
 from crosslens.core.errors import join_names
 from crosslens.core.files import parse_as, read_json
 
@@ -31,7 +30,7 @@ def drafting(folder: Path) -> Iterator[Path]:
     ledger, draft = folder / _OWN / "files.json", folder / _OWN / "draft"
     _refuse_foreign(folder, [INDEX], _read(ledger))
     ledger.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / _OWN / "lock"):
+    with hold_lock(folder / _OWN / "lock"):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         try:
