@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
 from crosslens.core import Connection, Generation, InputError, Model, StopError, TransientError
@@ -42,10 +42,15 @@ class Provider(ABC):
     """Whether it runs on this machine's own processors, and so takes no address and is free."""
     is_identifiable: ClassVar[bool] = False
     """Whether its name and `identify` tell its weights. If not, resuming needs `--revision`."""
-    takes_video: ClassVar[bool] = False
-    """Whether a request may hold `VideoContent`."""
+    is_trainable: ClassVar[bool] = False
+    """Whether its name is that of a transformers checkpoint, which `adapt` can train."""
+    takes_video: bool = False
+    """Whether a request may hold `VideoContent`. It may differ from model to model."""
     field_names: ClassVar[Mapping[str, str]] = {}
     """How its requests spell the fields of `Generation`, where that differs."""
+    prefix_cache: Literal["shared", "per slot", "none"] = "shared"
+    """Which requests can read the work done on an earlier one's prefix. "per slot" means only the
+    next one in the same slot, so requests that begin alike had best go one after another."""
 
     def __init__(self, spec: str, server: ServerOptions) -> None:
         self.spec, self.server = spec, server
@@ -162,6 +167,8 @@ class Provider(ABC):
 
 class PlugInProvider(Provider):
     """Stands for a plug-in that is only a class with `reply` and `close`."""
+
+    prefix_cache = "none"
 
     def __init__(self, spec: str, server: ServerOptions, build: Callable[..., Model]) -> None:
         super().__init__(spec, server)

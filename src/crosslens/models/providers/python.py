@@ -25,6 +25,7 @@ class PythonProvider(Provider):
 
     in_process = True
     takes_video = True
+    prefix_cache = "none"
 
     def __init__(self, spec: str, server: ServerOptions, target: Any = None) -> None:
         super().__init__(spec, server)
