@@ -30,6 +30,7 @@ from crosslens.models import (
     open_calls,
     read_format_1,
 )
+from crosslens.scoring.cut_off import find_final_text
 from crosslens.scoring.judges import Unusable, until_usable
 from crosslens.scoring.readers import json_in
 
@@ -97,7 +98,7 @@ class Authors:
         def whole(reply: Reply) -> Value:
             if reply.finish != "stop":
                 raise ValueError("it was too long" if reply.finish == "length" else "it refused")
-            return read(reply.text)
+            return read(find_final_text(reply))
 
         return until_usable(model.reply, Request(tuple(parts), generation=self._generation), whole)
 

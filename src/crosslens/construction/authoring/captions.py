@@ -218,7 +218,7 @@ def _shortcut(authors: Authors, forcing: Planner, abstaining: Planner, row: Reco
         for turned in ablate(question, protocol):
             if right < _RIGHT_TO_DROP and wrong <= _OPTIONS - _RIGHT_TO_DROP:
                 reply = authors.looker.reply(planner.request(turned, planner.plan(turned)))
-                answer = answer_in(turned, reply.text)
+                answer = answer_in(turned, reply)
                 if answer is None and (reply.finish != "stop" or not reply.text.strip()):
                     raise Unusable("The model did not get as far as answering or declining.")
                 right, wrong = right + (answer == turned.answer), wrong + (answer != turned.answer)
