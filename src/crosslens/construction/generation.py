@@ -26,7 +26,7 @@ from crosslens.construction.rows import (
 )
 from crosslens.construction.sources import SOURCES, Order, import_scenes
 from crosslens.core import InputError
-from crosslens.core.disk import write_json, write_whole
+from crosslens.core.disk import refuse_overwrite, write_json, write_whole
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import read_json
 from crosslens.core.options import AuthorOptions, Names, PathLike, as_names, user_path
@@ -37,6 +37,13 @@ if TYPE_CHECKING:
 RECORD_FILE = "generation.json"
 PER_FAMILY = 250
 CAPTIONS = "captions"
+_OWN_FILES = {
+    RECORD_FILE: b'"skipped": {',
+    GRAPH_FILE: b'"cameras":[{"name":',
+    "drafts.jsonl": b'"captioner":',
+    "crossview/{source}/qa_*.json": b'"claim": {',
+}
+"""What generating replaces besides the questions, and the text that tells each file as ours."""
 
 _DRAFTED: Mapping[str, Collection[str]] = {"difference": (), "similarity": (), "sequence": ()}
 """The families of `captions`, which have no forms."""
@@ -123,7 +130,7 @@ def generate(
         raise InputError(f"At least one scene is needed, not {scenes}.")
     wanted = _wanted(source, families, per_family, preset)
     if not overwrite:
-        _protect(folder)
+        _protect(folder, source)
     order = Order(
         data=None if data is None else user_path(data),
         out=folder,
@@ -233,11 +240,14 @@ def _write_questions(folder: Path, rows: Sequence[Record], how: Mapping[str, obj
     write_json(folder / RECORD_FILE, record)
 
 
-def _protect(folder: Path) -> None:
+def _protect(folder: Path, source: str) -> None:
     """Refuse a folder that holds work which generating again would not bring back."""
     questions, record = folder / QUESTIONS_FILE, folder / RECORD_FILE
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder to write the benchmark into.")
+    for pattern, mark in _OWN_FILES.items():
+        for path in folder.glob(pattern.format(source=source)):
+            refuse_overwrite(path, "--out", mark)
     if (folder / REVIEW_FILE).exists():
         loss = "review decisions"
     elif not questions.exists():
