@@ -10,7 +10,7 @@ from pathlib import Path
 import crosslens
 from bench.common import Row, main
 from crosslens.adaptation.workspace import Adapted
-from crosslens.models.local.vision_cache import sharing_features
+from crosslens.models.local.vision_cache import share_features
 
 MODEL = "hf/HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 # Both are answered from one frame, which is what two CPU cores can afford.
@@ -36,7 +36,7 @@ def measure(work: Path) -> list[Row]:
             shutil.copytree(work / "sft/before", work / name / "before")
         return {"data": data, "model": MODEL, "out": work / name, **ASKING}
 
-    with sharing_features():
+    with share_features():
         sft = crosslens.adapt_sft(
             "custom", **arguments("sft"), steps=160, batch_size=4, micro_batch=4, learning_rate=5e-4
         )

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 import crosslens
-from crosslens.adaptation.rewards import credit, is_well_formed
+from crosslens.adaptation.rewards import find_credit, is_well_formed
 from crosslens.benchmarks import find_benchmark
-from crosslens.core import Credit, Question
+from crosslens.core import Credit, Question, Reply
 from tests.support import crossvid
 from tests.support.jobs import cli, load_job, read_rows, write_questions, write_rows
 from tests.support.server import Server
@@ -55,6 +55,10 @@ def test_ideal_letters_satisfy_both_rules(name):
         assert grade.credits["main"] == Credit(1, 1)
 
 
+def credit(job, question, text, finish="stop"):
+    return find_credit(job, question, Reply(text, finish))
+
+
 def test_rewards_are_the_benchmarks_credit_and_a_readable_end(tmp_path):
     job = load_job("crossvid", crossvid.write_questions(tmp_path), {})
     asked = {question.task: question for question in job.questions}
@@ -63,11 +67,16 @@ def test_rewards_are_the_benchmarks_credit_and_a_readable_end(tmp_path):
     counting = Question(id="q", task="counting", kind="count", text="?", answer=4)
     assert credit(replace(job, benchmark=find_benchmark("crossview")), counting, "3") == 0.75
 
-    replies = [("D", True), ("D", False), ("Hm.", True)]
-    assert [is_well_formed(job, asked["NC"], *reply) for reply in replies] == [True, False, False]
+    assert (
+        credit(job, asked["BU"], "Let me see. So the answer is A and C. Wait, but", "length") == 0
+    )
+
+    replies = [Reply("D"), Reply("D", "length"), Reply("Hm.")]
+    assert [is_well_formed(job, asked["NC"], reply) for reply in replies] == [True, False, False]
     job = replace(job, protocol=replace(job.protocol, think=True))
-    replies = ["<think>It is white.</think>D", "<think></think>D", "D"]
-    assert [is_well_formed(job, asked["NC"], r, True) for r in replies] == [True, False, False]
+    replies = [Reply("<think>It is white.</think>D"), Reply("D", reasoning="It is white.")]
+    replies += [Reply("<think></think>D"), Reply("D")]
+    assert [is_well_formed(job, asked["NC"], r) for r in replies] == [True, True, False, False]
 
 
 def test_the_export_holds_what_a_run_sends(tmp_path):

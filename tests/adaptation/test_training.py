@@ -6,16 +6,14 @@ import json
 import shutil
 import socket
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 import torch
-import transformers
 from safetensors.torch import load_file
 
 import crosslens
 from crosslens import InputError
-from crosslens.adaptation import loop, rewards, trainable, trainers
+from crosslens.adaptation import loop, rewards, trainable
 from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.recipe import Recipe
 from crosslens.adaptation.tensors import Tensors
@@ -23,7 +21,7 @@ from crosslens.core import Generation
 from crosslens.media.store import FrameStore
 from crosslens.models.local.chat import model_inputs, reply_tokens
 from crosslens.models.local.checkpoint import load_processor, load_weights
-from crosslens.models.local.vision_cache import VisionCache, sharing_features
+from crosslens.models.local.vision_cache import VisionCache, share_features
 from tests.models import tiny
 from tests.support.jobs import load_job, read_rows, write_questions, write_rows
 
@@ -65,62 +63,6 @@ def curve(result):
     return list(csv.DictReader((result.folder / "curve.csv").open(encoding="utf-8-sig")))
 
 
-@pytest.mark.parametrize("kind", ["smolvlm", "qwen3_vl", "gemma3", "internvl"])
-def test_training_sees_what_evaluation_sends(kind, data, tmp_path, monkeypatch):
-    """The truth is what `run` hands to `generate`, pixels and all, scored by a plain forward."""
-    name, sent = tiny.save_checkpoint(tmp_path / "model", kind), []
-    generate = transformers.GenerationMixin.generate
-
-    def spy(self, **inputs):
-        sent.append({key: v.clone() for key, v in inputs.items() if isinstance(v, torch.Tensor)})
-        return generate(self, **inputs)
-
-    data = write_rows(data.with_name(f"{kind}.jsonl"), read_rows(data)[:2])
-    job, processor = load_job("custom", data, ASKING), load_processor(name)
-    plain = load_weights(name)
-    with FrameStore() as store:
-        lessons = Lessons(job, store)
-        with monkeypatch.context() as uncached:
-            uncached.setattr(VisionCache, "suits", lambda model: False)
-            uncached.setattr(transformers.GenerationMixin, "generate", spy)
-            options = {"concurrency": 1, **ASKING}
-            crosslens.run("custom", data=data, model=f"hf/{name}", out=tmp_path / "run", **options)
-            for id, inputs in zip(lessons.ids, sent, strict=True):
-                ours = Tensors(lessons, plain, processor).prompt(id).inputs
-                assert "pixel_values" in ours and ours.keys() == inputs.keys()
-                assert all(torch.equal(ours[key], inputs[key]) for key in ours)
-
-        expected = []
-        for inputs, key in zip(sent, ["A", "A, B, D"], strict=True):
-            reply = torch.tensor([processor.tokenizer.encode(f" {key}<end>")])
-            whole = {"input_ids": torch.cat([inputs.pop("input_ids"), reply], 1)}
-            del inputs["attention_mask"]
-            for types in (key for key in inputs if key.endswith("token_type_ids")):
-                whole[types] = torch.cat([inputs[types], 0 * reply], 1)
-            with torch.no_grad():
-                logits = plain(**inputs | whole).logits[0, -reply.shape[1] - 1 : -1]
-            expected.append(logits.log_softmax(-1).gather(1, reply.T)[:, 0])
-
-        def trainer(recipe):
-            model = trainable.load_trainable(name, recipe)
-            return trainers.build_trainer(lessons, model, processor, recipe, 1, tmp_path / "out", 1)
-
-        supervised = trainer(RECIPE)
-        batch = supervised._prepare_inputs(
-            supervised.data_collator([{"prompt": id} for id in lessons.ids])
-        )
-        loss = supervised.compute_loss(supervised.model, batch)
-        assert loss.item() == pytest.approx(-torch.cat(expected).mean().item(), rel=1e-4)
-
-        reinforced = trainer(replace(RECIPE, method="grpo", generations=2))
-        prompts, examples = reinforced._tokenize_prompts(lessons.ids[1:])
-        tokens = torch.cat([torch.tensor([[0, 0, *prompts[0]]]), reply], 1)  # padded on the left
-        log_probs, *_ = reinforced._get_per_token_logps_and_entropies(
-            reinforced.model, tokens, (tokens != 0).long(), reply.shape[1], images=examples
-        )
-        assert log_probs[0].tolist() == pytest.approx(expected[1].tolist(), rel=1e-3, abs=1e-4)
-
-
 @pytest.mark.real_model
 def test_a_reply_is_tokenised_as_the_real_chat_template_has_it():
     processor = load_processor("HuggingFaceTB/SmolVLM2-256M-Video-Instruct")
@@ -143,6 +85,8 @@ def test_sft_learns_resumes_and_marks_later_runs(data, base, tmp_path, monkeypat
     assert whole.complete and whole.blind.protocol.blind and whole.differences[-1].n == 2
     weights = load_file(whole.folder / "adapter_model.safetensors")
     assert all(".text_model." in name for name in weights)
+    assert crosslens.read_run(whole.folder / "after").weights["step"] == 3
+    assert "step" not in crosslens.read_run(whole.folder / "before").weights
 
     on_save = loop._Watcher.on_save
 
@@ -172,6 +116,7 @@ def test_sft_learns_resumes_and_marks_later_runs(data, base, tmp_path, monkeypat
 
     assert run("run").trained_on == crosslens.score(tmp_path / "run").trained_on == 6
     assert run("blind", f"hf/{out}/checkpoints/checkpoint-3", blind=True).trained_on == 6
+    assert crosslens.read_run(tmp_path / "blind").weights["step"] == 3
     assert run("base", f"hf/{base}").trained_on == 0
 
     longer = sft(data, base, out, steps=4, batch_size=6)
@@ -191,10 +136,10 @@ def test_grpo_makes_rewarded_replies_likelier_and_builds_on_an_adapter(
     sampled = []
 
     def credit(job, question, reply):  # random weights never give a readable answer
-        sampled.append((question.id, reply.isalnum()))
-        return float(reply.isalnum())
+        sampled.append((question.id, reply.text.isalnum()))
+        return float(reply.text.isalnum())
 
-    monkeypatch.setattr(rewards, "credit", credit)
+    monkeypatch.setattr(rewards, "find_credit", credit)
     rows = [row | {"split": "test" if row["id"] < "q6" else "train"} for row in read_rows(data)]
     swapped = write_rows(data.with_name("swapped.jsonl"), rows)
     result = crosslens.adapt_grpo(
@@ -234,17 +179,17 @@ def test_full_fine_tuning_changes_only_the_language_model(
 
 def test_features_are_shared_only_by_the_same_encoder(base):
     model, processor = load_weights(base), load_processor(base)
-    with sharing_features():
-        kept = VisionCache(model, processor)._kept
+    with share_features():
+        kept = VisionCache(model, processor)._features
         assert (
             VisionCache(
-                trainable.unwrapped(trainable.load_trainable(base, RECIPE)), processor
-            )._kept
+                trainable.unwrap(trainable.load_trainable(base, RECIPE)), processor
+            )._features
             is kept
         )
         next(model.model.connector.parameters()).data += 0.01
-        assert VisionCache(model, processor)._kept is not kept
-    assert VisionCache(load_weights(base), processor)._kept is not kept
+        assert VisionCache(model, processor)._features is not kept
+    assert VisionCache(load_weights(base), processor)._features is not kept
 
 
 def test_what_cannot_work_gets_a_clear_message(data, base, tmp_path, monkeypatch):
@@ -255,14 +200,19 @@ def test_what_cannot_work_gets_a_clear_message(data, base, tmp_path, monkeypatch
         crosslens.adapt_sft("custom", data=data, model="openai/gpt", out=out)
     with pytest.raises(InputError, match="multiple of --micro-batch"):
         sft(data, base, out, micro_batch=3)
-    with pytest.raises(InputError, match="context is 512"):
+    with pytest.raises(InputError, match="context is 1,024"):
         sft(data, base, out, frames=40, prompts=long_prompts(tmp_path))
     with monkeypatch.context() as patched, pytest.raises(InputError, match=r"out of memory. Lower"):
-        patched.setattr(Tensors, "answered", lambda *_: torch.empty(1 << 60, dtype=torch.uint8))
+        patched.setattr(Tensors, "collate", lambda *_: torch.empty(1 << 60, dtype=torch.uint8))
         sft(data, base, out)
     with monkeypatch.context() as patched, pytest.raises(InputError, match="the optimiser need"):
         patched.setattr(trainable, "_BYTES_PER_TRAINED_WEIGHT", 1 << 40)
         sft(data, base, out, full=True)
+    with pytest.raises(InputError, match="takes no video"):
+        sft(data, tiny.save_checkpoint(tmp_path / "stills", "llava"), out, input="video")
+    with monkeypatch.context() as patched, pytest.raises(InputError, match="no `_send_telemetry`"):
+        patched.delattr("trl.trainer.base_trainer._BaseTrainer._send_telemetry")
+        sft(data, base, out)
     find = importlib.util.find_spec
     monkeypatch.setattr(importlib.util, "find_spec", lambda n: None if n == "trl" else find(n))
     with pytest.raises(InputError, match=r'pip install ".\[train\]"'):
@@ -270,7 +220,7 @@ def test_what_cannot_work_gets_a_clear_message(data, base, tmp_path, monkeypatch
 
 
 def long_prompts(folder):
-    (folder / "long.toml").write_text(f'context.all = "{"Look. " * 90}"')
+    (folder / "long.toml").write_text(f'context.all = "{"Look. " * 180}"')
     return folder / "long.toml"
 
 

@@ -9,14 +9,15 @@ SPECIAL = [
     "<fake_token_around_image>", "<global-img>", "<end_of_utterance>",
 ]  # fmt: skip
 IMAGE, VIDEO, OPEN, CLOSE = range(2, 6)
-CONTEXT = 512
+CONTEXT = 1024
 
 
-def template(image="<image>", system=True):
+def template(image="<image>", system=True, video=""):
     return (
         "{% for m in messages if m.role != 'system' or " + str(system) + " %}{{ m.role }}: "
         "{% if m.content is string %}{{ m.content }}{% else %}{% for p in m.content %}"
-        "{{ '" + image + "' if p.type == 'image' else p.text }}{% endfor %}{% endif %}<end>"
+        "{{ '" + image + "' if p.type == 'image' else '" + video + "' if p.type == 'video' "
+        "else p.text }}{% endfor %}{% endif %}<end>"
         "{% endfor %}{% if add_generation_prompt %}assistant:{% endif %}"
     )
 
@@ -39,6 +40,7 @@ TEXT = SHAPE | {
     "head_dim": 16, "max_position_embeddings": CONTEXT, "pad_token_id": 0, "eos_token_id": 1,
     "bos_token_id": None,
 }  # fmt: skip
+SLIDING = TEXT | {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 24}
 VISION = SHAPE | {
     "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32, "patch_size": 8,
 }  # fmt: skip
@@ -50,7 +52,9 @@ def _smol(kind):
     images = getattr(tf, f"{name}ImageProcessor")(
         size={"longest_edge": 64}, max_image_size={"longest_edge": 32}
     )
-    video = {"video_processor": tf.SmolVLMVideoProcessor()} if kind == "smolvlm" else {}
+    side = {"longest_edge": 32}
+    videos = tf.SmolVLMVideoProcessor(size=side, max_image_size=side)
+    video = {"video_processor": videos} if kind == "smolvlm" else {}
     processor = getattr(tf, f"{name}Processor")(
         images, tokenizer(), image_seq_len=4, chat_template=template(), **video
     )
@@ -61,11 +65,13 @@ def _smol(kind):
 def _qwen(kind):
     family = "Qwen2VL" if kind == "qwen2_vl" else "Qwen2_5_VL" if "2" in kind else "Qwen3VL"
     names = {"image_token": "<image>", "video_token": "<video>"}
+    sizes = {"patch_size": 8, "size": {"shortest_edge": 256, "longest_edge": 4096}}
+    videos = tf.Qwen3VLVideoProcessor if family == "Qwen3VL" else tf.Qwen2VLVideoProcessor
     processor = getattr(tf, f"{family}Processor")(
-        tf.Qwen2VLImageProcessor(patch_size=8, size={"shortest_edge": 256, "longest_edge": 4096}),
+        tf.Qwen2VLImageProcessor(**sizes),
         tokenizer(**names),
-        tf.Qwen3VLVideoProcessor() if family == "Qwen3VL" else tf.Qwen2VLVideoProcessor(),
-        chat_template=template("<open><image><close>"),
+        videos(**sizes),
+        chat_template=template("<open><image><close>", video="<open><video><close>"),
     )
     rope = {"rope_type": "default", "mrope_section": [4, 2, 2], "partial_rotary_factor": 1.0}
     text = TEXT | {"rope_parameters": rope}
@@ -74,7 +80,7 @@ def _qwen(kind):
     if "moe" in kind:
         text |= {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 16}
     if "3_5" in kind:
-        text |= {"layer_types": ["full_attention", "linear_attention"]}
+        text |= {"layer_types": ["linear_attention", "full_attention"]}
         text |= {"linear_num_key_heads": 1, "linear_num_value_heads": 1}
     ids = {"video_token_id": VIDEO, "vision_start_token_id": OPEN, "vision_end_token_id": CLOSE}
     return processor, {"text_config": text, "vision_config": vision, **ids}
@@ -87,7 +93,25 @@ def _gemma3(kind):
         template("<open>"),
         image_seq_length=4,
     )
-    return processor, {"text_config": TEXT, "vision_config": VISION, "mm_tokens_per_image": 4}
+    return processor, {"text_config": SLIDING, "vision_config": VISION, "mm_tokens_per_image": 4}
+
+
+def _gemma4(kind):
+    audio = {"audio_token": "<global-img>", "boa_token": "<open>", "eoa_token": "<close>"}
+    sizes = {"patch_size": 4, "pooling_kernel_size": 2, "max_soft_tokens": 70}
+    processor = tf.Gemma4Processor(
+        tf.Gemma4AudioFeatureExtractor(),
+        tf.Gemma4ImageProcessor(**sizes),
+        tokenizer(boi_token="<open>", eoi_token="<close>", image_token="<image>", **audio),
+        tf.Gemma4VideoProcessor(**sizes),
+        template(video="<|video|>"),
+    )
+    text = SLIDING | {"vocab_size": 266, "vocab_size_per_layer_input": 266}
+    vision = SHAPE | {"num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 2}
+    vision |= {"head_dim": 16, "patch_size": 4, "pooling_kernel_size": 2}
+    vision |= {"position_embedding_size": 64}
+    ids = {"video_token_id": processor.video_token_id}
+    return processor, {"text_config": text, "vision_config": vision, **ids}
 
 
 def _internvl(kind):
@@ -95,9 +119,9 @@ def _internvl(kind):
     processor = tf.InternVLProcessor(
         tf.GotOcr2ImageProcessor(size=SQUARE),
         tokenizer(context_image_token="<image>", **names),
-        tf.InternVLVideoProcessor(),
+        tf.InternVLVideoProcessor(size=SQUARE),
         image_seq_length=4,
-        chat_template=template(),
+        chat_template=template(video="<video>"),
     )
     return processor, {"text_config": TEXT | {"model_type": "qwen2"}, "vision_config": VISION}
 
@@ -125,7 +149,7 @@ def save_checkpoint(folder, kind):
         )
     else:
         others = {"smolvlm": _smol, "idefics3": _smol, "gemma3": _gemma3, "internvl": _internvl}
-        processor, fields = (others | {"llava": _llava}).get(kind, _qwen)(kind)
+        processor, fields = (others | {"llava": _llava, "gemma4": _gemma4}).get(kind, _qwen)(kind)
         config = tf.AutoConfig.for_model(
             kind, image_token_id=IMAGE, tie_word_embeddings=False, **fields
         )

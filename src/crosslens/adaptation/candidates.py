@@ -12,6 +12,7 @@ from crosslens.core.options import PathLike, user_path
 from crosslens.engine import user_templates
 from crosslens.models import Channel
 from crosslens.runs import Job
+from crosslens.scoring.cut_off import find_final_text
 from crosslens.scoring.judges import fenced
 from crosslens.scoring.readers import visible_text
 
@@ -91,7 +92,7 @@ class Proposer:
         generation = Generation(_LOCAL_TOKENS if provider.in_process else _HOSTED_TOKENS)
         reply = self._earlier.get(digest(provider.spec, text, seed))
         reply = reply or self._model.reply(Request((text,), generation=generation), sample=seed)
-        note = "" if reply.finish == "refused" else visible_text(reply.text).strip()
+        note = "" if reply.finish == "refused" else visible_text(find_final_text(reply))
         return note[:_NOTE_CHARACTERS]
 
 

@@ -15,9 +15,9 @@ from crosslens.core import InputError
 from crosslens.core.errors import require
 from crosslens.core.options import PathLike, RunOptions, TrainingOptions
 from crosslens.core.progress import notify
-from crosslens.engine import prepare_judges, refuse_missing_media
+from crosslens.engine import prepare_judges, refuse_missing_media, refuse_unsuited
 from crosslens.media.store import FrameStore
-from crosslens.models import Gateway, find_provider
+from crosslens.models import Gateway, Provider, find_provider
 from crosslens.runs import Job, model_record, weights_digest
 from crosslens.scoring.credit import FREE_TEXT
 
@@ -88,12 +88,13 @@ def _adapt(
 ) -> Adapted | None:
     require("train", "torch", "transformers", "trl", "peft")
     steps = options.steps
-    name, workspace = _local_name(model, options), Workspace(out)
+    base, workspace = _find_trainable(model, options), Workspace(out)
     # Accelerate and torchrun both set these.
     processes, is_first = int(os.environ.get("WORLD_SIZE", 1)), os.environ.get("RANK", "0") == "0"
     recipe.passes_per_step(processes)  # sizes that do not divide are refused at once
     split = load_split(benchmark, data, options, test_share)
-    job, held_out = _teachable(split, recipe), split.held_out.job()
+    job, held_out = _select_teachable(split, recipe), split.held_out.job()
+    refuse_unsuited(job, base)
     if not options.allow_missing:
         refuse_missing_media(job, [*job.questions, *held_out.questions])
     gateway = Gateway(options, workspace.spent())
@@ -101,23 +102,22 @@ def _adapt(
     notify(f"{len(job.questions):,} questions to train on, {len(held_out.questions):,} held out.")
     steps = steps or math.ceil(_EPOCHS[recipe.method] * len(job.questions) / recipe.batch_size)
 
-    settings = {"model": name, "weights": weights_digest(f"hf/{name}"), **asdict(recipe)}
+    settings = {"model": base.name, "weights": weights_digest(base.spec), **asdict(recipe)}
     del settings["micro_batch"]  # it is what to lower after running out of memory
-    from crosslens.models.local.vision_cache import sharing_features
+    from crosslens.models.local.vision_cache import share_features
 
-    with workspace.adopted(settings, split) if is_first else nullcontext(), sharing_features():
+    with workspace.adopted(settings, split) if is_first else nullcontext(), share_features():
         if not workspace.holds_model_at(steps):
             from crosslens.adaptation.loop import train
 
             marks = split.marker.record(job.questions) | job.exposure | model_record(model)
             with FrameStore() as store:
                 lessons = Lessons(job, store, options.allow_missing)
-                train(name, lessons, recipe, steps, marks, workspace, processes)
+                train(base.name, lessons, recipe, steps, marks, workspace, processes)
         if not is_first:
             return None
 
-        adapted = f"hf/{workspace.path}"
-        base, tuned = find_provider(f"hf/{name}"), find_provider(adapted)
+        tuned = find_provider(f"{base.kind}/{workspace.path}")
         before, was = workspace.evaluate("before", held_out, base, options, gateway)
         after, now = workspace.evaluate("after", held_out, tuned, options, gateway)
         blind = None
@@ -127,7 +127,7 @@ def _adapt(
         return workspace.conclude(
             Adapted(
                 method=recipe.method,
-                model=adapted,
+                model=tuned.spec,
                 folder=workspace.path,
                 train=len(job.questions),
                 held_out=len(held_out.questions),
@@ -139,19 +139,21 @@ def _adapt(
         )
 
 
-def _local_name(model: str, options: RunOptions) -> str:
-    """A folder's is absolute, since an adapter finds its base by this name from anywhere."""
-    provider, _, name = str(model).strip().partition("/")
-    if provider.lower() != "hf" or not name or options.base_url:
+def _find_trainable(model: str, options: RunOptions) -> Provider:
+    """A folder's name is made absolute, since an adapter finds its base by it from anywhere."""
+    provider = find_provider(model)
+    if not provider.is_trainable or options.base_url:
         raise InputError(
             "Training needs the weights, so give --model hf/ID_OR_FOLDER and no --base-url. "
             "`adapt prompt` works with any model."
         )
-    folder = Path(name).expanduser()
-    return os.path.abspath(folder) if folder.is_dir() else name
+    folder = Path(provider.name).expanduser()
+    return (
+        find_provider(f"{provider.kind}/{os.path.abspath(folder)}") if folder.is_dir() else provider
+    )
 
 
-def _teachable(split: Split, recipe: Recipe) -> Job:
+def _select_teachable(split: Split, recipe: Recipe) -> Job:
     job = split.train.job(limit=None)
     if recipe.method == "sft":
         return job

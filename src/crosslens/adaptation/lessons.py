@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from crosslens.core import InputError, Prompt, Question, QuestionError, Request
+from crosslens.core import InputError, Prompt, Question, QuestionError, Request, digest
 from crosslens.core.errors import join_names
 from crosslens.core.progress import notify, progress
 from crosslens.engine import Planner
@@ -17,6 +17,8 @@ class Lessons:
         self.job = job
         self._planner = Planner(job, store)
         self._planned: dict[str, tuple[Question, Prompt]] = {}
+        self.openings: dict[str, str] = {}
+        """For each question, a name that it shares with those whose prompts open alike."""
         problems = []
         with (
             self._planner.decoding_ahead(job.questions) as upcoming,
@@ -26,7 +28,8 @@ class Lessons:
                 try:
                     wait()
                     prompt = self._planner.plan(question)
-                    self._planner.request(question, prompt)  # a damaged frame shows only here
+                    request = self._planner.request(question, prompt)  # which finds damaged frames
+                    self.openings[question.id] = _name_opening(request) or question.id
                     self._planned[question.id] = question, prompt
                 except QuestionError as error:
                     problems.append(f"{question.id} ({error})")
@@ -51,3 +54,11 @@ class Lessons:
 
     def ideal_reply(self, id: str) -> str:
         return self.job.benchmark.ideal_reply(self.question(id))
+
+
+def _name_opening(request: Request) -> str | None:
+    """Return a digest of all that it holds up to its last frame, if it has any."""
+    last = max((n for n, part in enumerate(request.parts) if not isinstance(part, str)), default=0)
+    texts = [part for part in request.parts[:last] if isinstance(part, str)]
+    frames = [frame.digest for frame in request.frames]
+    return digest(request.system, texts, frames) if frames else None

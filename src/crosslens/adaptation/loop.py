@@ -13,7 +13,7 @@ from crosslens.adaptation.curve import write_curve
 from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.recipe import Recipe
 from crosslens.adaptation.trainable import LESS_MEMORY, load_trainable
-from crosslens.adaptation.trainers import build_trainer
+from crosslens.adaptation.trainers import build_trainer, refuse_unknown_trl
 from crosslens.adaptation.workspace import Workspace
 from crosslens.core import InputError, StopError
 from crosslens.core.disk import write_whole
@@ -43,6 +43,7 @@ def train(
     processes: int,
 ) -> None:
     """Every process calls this, and the first one writes."""
+    refuse_unknown_trl()
     processor = load_processor(name)
     if tokenizer_of(processor) is processor and not lessons.job.protocol.blind:
         raise InputError(f"hf/{name} reads only text, so it cannot learn from frames.")
@@ -53,7 +54,7 @@ def train(
         )
     if len(lessons.ids) < processes:
         raise InputError("There are more processes than questions to train on. Start fewer.")
-    done, checkpoint = _last_checkpoint(workspace.checkpoints)
+    done, checkpoint = _find_last_checkpoint(workspace.checkpoints)
     if done > steps:
         raise InputError(f"{workspace.path} is already at step {done:,}, which is past --steps.")
     if checkpoint:
@@ -115,6 +116,6 @@ class _Watcher(TrainerCallback):  # type: ignore[misc]
         write_whole(checkpoint / RECORD_FILE, record_text(self._marks))
 
 
-def _last_checkpoint(folder: Path) -> tuple[int, Path | None]:
+def _find_last_checkpoint(folder: Path) -> tuple[int, Path | None]:
     whole = (record.parent for record in folder.glob(f"checkpoint-*/{RECORD_FILE}"))
     return max(((int(path.name.partition("-")[2]), path) for path in whole), default=(0, None))

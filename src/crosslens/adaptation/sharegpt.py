@@ -9,9 +9,10 @@ import orjson
 
 from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.splits import load_split
-from crosslens.core import Image, InputError
+from crosslens.core import Content, Image, InputError, VideoContent
 from crosslens.core.disk import write_atomically, write_json, write_whole
 from crosslens.core.options import PathLike, ProtocolOptions, user_path
+from crosslens.core.progress import notify
 from crosslens.media.store import FrameStore
 from crosslens.runs import RECORD_FILE, record_text
 
@@ -19,7 +20,6 @@ _MEDIA_TAGS = ("<image>", "<video>", "<audio>")
 _DATASET = {
     "file_name": "train.json",
     "formatting": "sharegpt",
-    "columns": {"messages": "messages", "images": "images"},
     "tags": {
         "role_tag": "role",
         "content_tag": "content",
@@ -64,8 +64,13 @@ def adapt_export(
         raise InputError("The keys hold no reasoning to imitate. Leave out --think.")
     split = load_split(benchmark, data, chosen, test_share)
     job, written = split.train.job(), set[str]()
+    if has_videos := job.protocol.input == "video":
+        notify(
+            "LLaMA-Factory spaces a video's frames evenly at its `video_fps`, and does not read "
+            "their times in `video_seconds`. `adapt sft` trains with the times that `run` sends."
+        )
 
-    def saved(image: Image) -> str:
+    def save(image: Image) -> str:
         suffix = image.media_type.partition("/")[2].replace("jpeg", "jpg")
         name = f"images/{hashlib.sha256(image.data).hexdigest()[:24]}.{suffix}"
         if name not in written:
@@ -73,33 +78,48 @@ def adapt_export(
             written.add(name)
         return name
 
-    def row(id: str) -> dict[str, Any]:
+    def make_row(id: str) -> dict[str, Any]:
         request = lessons.request(id)
-        text = "".join(_inert(p) if isinstance(p, str) else "<image>" for p in request.parts)
+        text = "".join(map(_write_part, request.parts))
         turns = {
-            "system": _inert(request.system or ""),
+            "system": _defuse_tags(request.system or ""),
             "user": text,
-            "assistant": _inert(lessons.ideal_reply(id)),
+            "assistant": _defuse_tags(lessons.ideal_reply(id)),
         }
-        return {
+        row: dict[str, Any] = {
             "id": id,
             "messages": [{"role": role, "content": said} for role, said in turns.items() if said],
-            "images": [saved(image) for image in request.images],
+            "images": [save(image) for image in request.images],
         }
+        if has_videos:
+            row["videos"] = [[save(frame) for frame in video.frames] for video in request.videos]
+            row["video_seconds"] = [video.seconds for video in request.videos]
+        return row
 
     with FrameStore() as store:
         lessons = Lessons(job, store)
         with write_atomically(folder / "train.json") as file:
             for position, id in enumerate(lessons.ids):
-                file.write((b",\n" if position else b"[\n") + orjson.dumps(row(id)))
+                file.write((b",\n" if position else b"[\n") + orjson.dumps(make_row(id)))
             file.write(b"\n]\n")
-    write_json(folder / "dataset_info.json", {"crosslens": _DATASET})
+    columns = {name: name for name in ["messages", "images"] + ["videos"] * has_videos}
+    write_json(folder / "dataset_info.json", {"crosslens": _DATASET | {"columns": columns}})
     marks = split.marker.record(job.questions) | job.exposure
     write_whole(folder / RECORD_FILE, record_text(marks))
     return Exported(folder, len(lessons.ids), len(written), len(split.held_out.questions))
 
 
-def _inert(text: str) -> str:
+def _write_part(part: Content) -> str:
+    match part:
+        case str():
+            return _defuse_tags(part)
+        case Image():
+            return "<image>"
+        case VideoContent():
+            return "<video>"
+
+
+def _defuse_tags(text: str) -> str:
     """The format has no escape, and a stray tag would be taken for one more picture."""
     for tag in _MEDIA_TAGS:
         text = text.replace(tag, f"< {tag[1:]}")

@@ -1,28 +1,21 @@
 """From requests to a training batch, through the code that `hf/` models are evaluated with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from crosslens.adaptation.lessons import Lessons
-from crosslens.core import Image, InputError
+from crosslens.core import InputError
 from crosslens.models.failures import SHRINK
-from crosslens.models.local.batches import join_inputs, place_inputs
+from crosslens.models.local.batches import TokenizedPrompt, join_inputs, place_inputs
 from crosslens.models.local.chat import model_inputs, reply_tokens
 from crosslens.models.local.checkpoint import end_tokens, tokenizer_of
-from crosslens.models.local.vision_cache import VisionCache
+from crosslens.models.local.states import open_prefix_reader
+from crosslens.models.local.vision_cache import open_vision_cache
 
 IGNORED = -100
-
-
-@dataclass(frozen=True, slots=True)
-class Example:
-    """One prompt as a batch of one. With a vision cache, its pixels are still in `images`."""
-
-    inputs: dict[str, Any]
-    images: Sequence[Image]
 
 
 class Tensors:
@@ -30,8 +23,10 @@ class Tensors:
 
     def __init__(self, lessons: Lessons, model: Any, processor: Any) -> None:
         self._lessons, self._model, self._processor = lessons, model, processor
-        self._vision = VisionCache(model, processor) if VisionCache.suits(model) else None
+        self._vision = open_vision_cache(model, processor)
         self._context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+        self.reader = open_prefix_reader(model, self._vision)
+        self.tokenizer = tokenizer_of(processor)
         self.ends = end_tokens(model, processor)
 
     @property
@@ -39,57 +34,52 @@ class Tensors:
         """Raw pixels of different questions need not have shapes that can be joined."""
         return self._vision is not None
 
-    def prompt(self, id: str) -> Example:
-        request, vision = self._lessons.request(id), self._vision
-        inputs = vision.token_inputs(request) if vision else model_inputs(self._processor, request)
-        if self._context and (tokens := inputs["input_ids"].shape[1]) >= self._context:
+    def tokenize(self, id: str) -> TokenizedPrompt:
+        request = self._lessons.request(id)
+        prompt = (
+            self._vision.tokenize(request)
+            if self._vision
+            else TokenizedPrompt(model_inputs(self._processor, request))
+        )
+        if self._context and prompt.length >= self._context:
             raise InputError(
-                f"The prompt of {id} is {tokens:,} tokens, and the model's context is "
+                f"The prompt of {id} is {prompt.length:,} tokens, and the model's context is "
                 f"{self._context:,}. {SHRINK}."
             )
-        return Example(inputs, request.images)
+        return prompt
 
-    def answered(self, rows: Sequence[dict[str, str]]) -> dict[str, Any]:
-        """Prompts followed by their ideal replies. Only the replies' tokens have labels."""
-        examples, replies = [], []
-        for id in (row["prompt"] for row in rows):
-            example, settings = self.prompt(id), self._lessons.job.protocol.generation
-            text = self._lessons.ideal_reply(id)
-            reply = torch.tensor([reply_tokens(self._processor, text, settings, self.ends)])
-            tails = {"input_ids": reply, "attention_mask": torch.ones_like(reply)}
-            tails |= {name: torch.zeros_like(reply) for name in _token_types(example)}
-            longer = {name: torch.cat([example.inputs[name], tails[name]], 1) for name in tails}
-            examples.append(Example(example.inputs | longer, example.images))
-            replies.append(reply[0])
-        batch = self._joined(examples)
-        batch["labels"] = torch.full_like(batch["input_ids"], IGNORED)
-        for labels, reply in zip(batch["labels"], replies, strict=True):
-            labels[-len(reply) :] = reply
-        return batch
+    def collate(self, rows: Sequence[dict[str, str]]) -> dict[str, Any]:
+        """Follow each prompt with its ideal reply. Only the replies' tokens have labels.
 
-    def beside(self, examples: Sequence[Example], input_ids: Any) -> dict[str, Any]:
-        """All else that the model needs with these prompts, however `input_ids` pads them."""
-        batch = self._joined(examples)
-        for name in {name for example in examples for name in _token_types(example)}:
-            image_tokens = batch["input_ids"][batch[name] == 1]
-            batch[name] = torch.isin(input_ids, image_tokens).long()
-        del batch["input_ids"], batch["attention_mask"]
-        return batch
+        Rows are padded on both sides, so that their frames end in the same column.
+        """
+        prompts = [self.tokenize(row["prompt"]) for row in rows]
+        settings = self._lessons.job.protocol.generation
+        columns: dict[str, list[torch.Tensor]] = {}
+        fillers = {"input_ids": self.tokenizer.pad_token_id, "attention_mask": 0, "labels": IGNORED}
+        for row, prompt in zip(rows, prompts, strict=True):
+            text = self._lessons.ideal_reply(row["prompt"])
+            reply = reply_tokens(self._processor, text, settings, self.ends)
+            tokens = prompt.inputs["input_ids"][0].tolist() + reply
+            own = tokens, [1] * len(tokens), [IGNORED] * prompt.length + reply
+            margin = max(other.frames_end for other in prompts) - prompt.frames_end
+            for (name, filler), values in zip(fillers.items(), own, strict=True):
+                columns.setdefault(name, []).append(torch.tensor([filler] * margin + values))
+        batch = {name: pad_sequence(columns[name], True, fillers[name]) for name in fillers}
+        return batch | {"prompts": prompts}
 
-    def _joined(self, examples: Sequence[Example]) -> dict[str, Any]:
-        pad = tokenizer_of(self._processor).pad_token_id
-        batch: dict[str, Any] = {}
-        for name in {name for example in examples for name in example.inputs}:
-            having = [{name: e.inputs[name]} for e in examples if name in e.inputs]
-            batch |= place_inputs(join_inputs(having, pad), self._model)
-        if self._vision and (images := [image for e in examples for image in e.images]):
-            was_training = self._model.training
-            self._model.eval()  # features are kept, so no dropout may touch them
-            with torch.no_grad():
-                batch["mm_encoder_outputs"] = self._vision.encoder_outputs(images)
-            self._model.train(was_training)
-        return batch
-
-
-def _token_types(example: Example) -> list[str]:
-    return [name for name in example.inputs if name.endswith("token_type_ids")]
+    def add_frames(
+        self, prompts: Sequence[TokenizedPrompt], tokens: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Return all that the model needs for padded rows that begin with these prompts."""
+        mask, batch = tokens["attention_mask"], {}
+        for name in {name for prompt in prompts for name in prompt.inputs} - tokens.keys():
+            if name.endswith("token_type_ids"):
+                batch[name] = torch.zeros_like(mask)
+                for row, start, prompt in zip(batch[name], mask.argmax(1), prompts, strict=True):
+                    row[start : start + prompt.length] = prompt.inputs.get(name, 0)
+            else:
+                batch |= join_inputs([{name: p.inputs[name]} for p in prompts if name in p.inputs])
+        if self._vision and (spans := [span for prompt in prompts for span in prompt.spans]):
+            batch["mm_encoder_outputs"] = self._vision.encode(spans)
+        return tokens | place_inputs(batch, self._model)

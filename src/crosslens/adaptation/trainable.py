@@ -37,7 +37,7 @@ def load_trainable(name: str, recipe: Recipe) -> Any:
         lora = LoraConfig(
             r=recipe.rank,
             lora_alpha=2 * recipe.rank,
-            target_modules=_decoder_layers(model),
+            target_modules=_match_decoder_layers(model),
             task_type="CAUSAL_LM",
         )
         model = get_peft_model(model, lora)
@@ -45,7 +45,7 @@ def load_trainable(name: str, recipe: Recipe) -> Any:
     return model
 
 
-def unwrapped(model: Any) -> Any:
+def unwrap(model: Any) -> Any:
     return model.get_base_model() if isinstance(model, PeftModel) else model
 
 
@@ -70,11 +70,11 @@ def score_only_replies(model: Any) -> None:
     model.register_forward_pre_hook(
         lambda *call: cut_labels(*call) if "labels" in call[2] else None, with_kwargs=True
     )
-    unwrapped(model).base_model.register_forward_hook(cut_states)
+    unwrap(model).base_model.register_forward_hook(cut_states)
 
 
-def _decoder_layers(model: Any) -> str:
-    """A pattern for the language model's linear layers. vLLM serves LoRA on those."""
+def _match_decoder_layers(model: Any) -> str:
+    """Return a pattern for the language model's linear layers. vLLM serves LoRA on those."""
     decoder = model.get_decoder()
     prefix = next(name for name, module in model.named_modules() if module is decoder)
     linear = (name for name, part in decoder.named_modules() if isinstance(part, torch.nn.Linear))

@@ -1,29 +1,45 @@
 """TRL's trainers, fed with our tensors. A row of their data set is only a question's id."""
 
-from collections.abc import Callable, Sequence
+import inspect
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
+import trl
 from datasets import Dataset
 from transformers import PrinterCallback
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
+from trl.models import unwrap_model_for_generation
 
 from crosslens.adaptation import rewards
 from crosslens.adaptation.lessons import Lessons
+from crosslens.adaptation.prefixes import SharedPrefixes, name_prefix, open_shared_prefixes
 from crosslens.adaptation.recipe import Recipe
-from crosslens.adaptation.tensors import Example, Tensors
-from crosslens.adaptation.trainable import score_only_replies, unwrapped
-from crosslens.core import InputError
+from crosslens.adaptation.schedule import schedule_questions
+from crosslens.adaptation.tensors import Tensors
+from crosslens.adaptation.trainable import score_only_replies, unwrap
+from crosslens.core import InputError, Reply
+from crosslens.models.local.batches import TokenizedPrompt, join_inputs, place_inputs
+from crosslens.models.local.checkpoint import list_media_tokens
+from crosslens.models.local.replies import decode_reply
 
 _CHECKPOINTS = 10
 _MOST_STEPS_UNSAVED = 100
 _REPLY_TOKENS = 128
 _THINKING_TOKENS = 1024
+_PRIVATE_HOOKS = ("_send_telemetry", "_load_from_checkpoint")
 
 
-class _Private:
+class _Base:
     """Nothing is reported to anyone, and no model card is written."""
+
+    model: Any
+    accelerator: Any
+    tensors: Tensors
+    prefixes: SharedPrefixes | None
 
     def _send_telemetry(self) -> None:
         pass
@@ -31,30 +47,117 @@ class _Private:
     def create_model_card(self, **_: Any) -> None:
         pass
 
+    def show(
+        self, prompts: Sequence[TokenizedPrompt], lengths: Sequence[int], awaited: Collection[bytes]
+    ) -> Any:
+        """TRL hands the model only tokens. In the context that this returns, it gets frames too.
 
-class _Supervised(_Private, SFTTrainer):  # type: ignore[misc]
-    pass
+        With `lengths`, that many tokens of each prompt come from a shared state.
+        """
+
+        def complete(_: Any, args: Any, inputs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+            if not (self.prefixes and lengths):
+                return args, self.tensors.add_frames(prompts, inputs)
+            with self.accelerator.autocast():
+                return args, self.prefixes.shorten(inputs, prompts, lengths, awaited)
+
+        return self.model.register_forward_pre_hook(complete, with_kwargs=True, prepend=True)
 
 
-class _Reinforced(_Private, GRPOTrainer):  # type: ignore[misc]
-    """TRL would lay the prompt out again and tile its frames. These two steps keep it ours."""
+class _Supervised(_Base, SFTTrainer):  # type: ignore[misc]
+    """Questions that follow one another in a step share the pass over their frames."""
 
-    tensors: Tensors
+    def get_batch_samples(self, *args: Any, **kwargs: Any) -> Any:
+        batches, tokens = super().get_batch_samples(*args, **kwargs)
+        names = [_name_prefixes(batch["prompts"]) for batch in batches]
+        was_awaited = False
+        for batch, (own, following) in zip(batches, pairwise([*names, []]), strict=True):
+            batch["awaited"] = set(own) & set(following)
+            batch["shares"] = was_awaited or bool(batch["awaited"]) or len(set(own)) < len(own)
+            was_awaited = bool(batch["awaited"])
+        return batches, tokens
 
-    def _tokenize_prompts(self, ids: Sequence[str]) -> tuple[list[list[int]], list[Example]]:
-        examples = {id: self.tensors.prompt(id) for id in set(ids)}
-        rows = [examples[id] for id in ids]
-        return [row.inputs["input_ids"][0].tolist() for row in rows], rows
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        prompts, awaited, shares = map(inputs.pop, ("prompts", "awaited", "shares"))
+        with self.show(prompts, [prompt.frames_end for prompt in prompts if shares], awaited):
+            return super().compute_loss(model, inputs, *args, **kwargs)
 
-    def _get_image_inputs(self, examples: Sequence[Example], input_ids: Any) -> dict[str, Any]:
-        return self.tensors.beside(examples, input_ids)
+
+def _name_prefixes(prompts: Sequence[TokenizedPrompt]) -> list[bytes]:
+    has_frames = all(prompt.spans for prompt in prompts)
+    return [name_prefix(prompt, prompt.frames_end) for prompt in prompts if has_frames]
+
+
+class _Reinforced(_Base, GRPOTrainer):  # type: ignore[misc]
+    """A process samples all the replies to one question, and learns from them, before the next.
+
+    One pass over the prompt serves both.
+    """
+
+    prompt: TokenizedPrompt
+
+    def roll_out(self, ids: Sequence[str]) -> dict[str, Any]:
+        (id,) = set(ids)
+        self.prompt = self.tensors.tokenize(id)
+        self._passes_left, self._has_advantage = self.args.steps_per_generation, False
+        with self.accelerator.autocast():
+            inputs = self._prepare_generation(len(ids))
+        with (
+            unwrap_model_for_generation(self.model_wrapped, self.accelerator) as model,
+            self.accelerator.autocast(),
+        ):
+            output = model.generate(**inputs, generation_config=self.generation_config)
+        replies = []
+        for row in output[:, self.prompt.length :].tolist():
+            ends = (n + 1 for n, token in enumerate(row) if token in self.tensors.ends)
+            replies.append(row[: next(ends, None)])
+        prompts = self.prompt.inputs["input_ids"].tolist() * len(ids)
+        return {"prompt_ids": prompts, "completion_ids": replies, "logprobs": None}
+
+    def _prepare_generation(self, copies: int) -> dict[str, Any]:
+        prompt, reader = self.prompt, self.tensors.reader
+        if not reader:
+            tokens = {name: prompt.inputs[name] for name in ("input_ids", "attention_mask")}
+            rows = place_inputs(join_inputs([tokens] * copies), self.model)
+            return self.tensors.add_frames([prompt] * copies, rows)
+        with torch.set_grad_enabled(self.prefixes is not None):
+            read = self.prefixes.open if self.prefixes else reader.read
+            state = read(prompt, prompt.length - 1)
+        with torch.no_grad():
+            return reader.prepare_generation([prompt] * copies, [state] * copies)
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        rows, length = len(inputs["prompt_ids"]), self.prompt.length - 1
+        self._passes_left -= 1
+        self._has_advantage |= bool(inputs["advantages"].any())
+        # Replies that all scored the same give no gradient, so none goes back through the prompt.
+        stays_open = self._passes_left or not self._has_advantage
+        awaited = [name_prefix(self.prompt, length)] if stays_open else []
+        with self.show([self.prompt] * rows, [length] * rows, awaited):
+            loss = super().compute_loss(model, inputs, *args, **kwargs)
+        if self.prefixes and not self._passes_left:
+            self.prefixes.drop()
+        return loss
+
+
+def refuse_unknown_trl() -> None:
+    """Refuse a version that lacks a private or experimental hook on which training rests."""
+    lacking = [name for name in _PRIVATE_HOOKS if not hasattr(GRPOTrainer, name)]
+    if "rollout_func" not in inspect.signature(GRPOTrainer).parameters:
+        lacking.append("rollout_func")
+    if lacking:
+        raise InputError(
+            f"TRL {trl.__version__} has no `{lacking[0]}`, which training needs. Install the "
+            'version that it is tested with: pip install "trl==1.21.*"'
+        )
 
 
 def build_trainer(
     lessons: Lessons, model: Any, processor: Any, recipe: Recipe, steps: int, folder: Path, n: int
 ) -> Any:
-    """A trainer for one of `n` processes, which keeps its checkpoints in `folder`."""
-    tensors = Tensors(lessons, unwrapped(model), processor)
+    """Return a trainer for one of `n` processes, which keeps its checkpoints in `folder`."""
+    tensors = Tensors(lessons, unwrap(model), processor)
+    prefixes = open_shared_prefixes(unwrap(model), tensors.reader)
     on_gpu = torch.accelerator.is_available()
     settings = {
         "output_dir": str(folder),
@@ -80,16 +183,24 @@ def build_trainer(
         "dataloader_pin_memory": False,
         "pad_to_multiple_of": None,
     }
-    shared = {
-        "model": model,
-        "processing_class": processor,
-        "train_dataset": Dataset.from_dict({"prompt": lessons.ids}),
-    }
+    common = {"model": model, "processing_class": processor}
+    trainer: Any
     if recipe.method == "sft":
         if recipe.micro_batch > 1 and not tensors.can_mix_questions:
             raise InputError("This model takes one question at a time. Use --micro-batch 1.")
-        config = SFTConfig(**settings, max_length=None, dataset_kwargs={"skip_prepare_dataset": 1})
-        trainer = _Supervised(**shared, args=config, data_collator=tensors.answered)
+        openings = lessons.openings if prefixes else {id: id for id in lessons.ids}
+        config = SFTConfig(
+            **settings,
+            train_sampling_strategy="sequential",
+            max_length=None,
+            dataset_kwargs={"skip_prepare_dataset": True},
+        )
+        ids = Dataset.from_dict({"prompt": schedule_questions(openings, recipe, steps, n)})
+        trainer = _Supervised(
+            **common, args=config, train_dataset=ids, data_collator=tensors.collate
+        )
+        # Qwen's would else get the mean of its micro-batches' means, not that of the step's tokens.
+        trainer.model_accepts_loss_kwargs = True
     else:
         protocol = lessons.job.protocol
         tokens = _THINKING_TOKENS if protocol.think else _REPLY_TOKENS
@@ -98,31 +209,45 @@ def build_trainer(
             num_generations=recipe.generations,
             steps_per_generation=recipe.generations // recipe.micro_batch,
             max_completion_length=protocol.generation.max_tokens or tokens,
+            # A sampled one would have no features to stand for.
+            generation_kwargs={"suppress_tokens": list_media_tokens(model)},
             reward_weights=list(rewards.WEIGHTS.values()),
             log_multimodal=False,
         )
-        trainer = _Reinforced(**shared, args=config, reward_funcs=_rewards(lessons, tensors.ends))
-        trainer.tensors = tensors
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*`rollout_func`")
+            trainer = _Reinforced(
+                **common,
+                args=config,
+                train_dataset=Dataset.from_dict({"prompt": lessons.ids}),
+                reward_funcs=_build_rewards(lessons, lambda tokens: _read_reply(trainer, tokens)),
+                rollout_func=lambda ids, trainer: trainer.roll_out(ids),
+            )
+    trainer.tensors, trainer.prefixes = tensors, prefixes
     trainer.remove_callback(PrinterCallback)
     if not on_gpu:
         score_only_replies(model)
     return trainer
 
 
-def _rewards(lessons: Lessons, ends: Sequence[int]) -> list[Callable[..., list[float]]]:
-    """In the order of `rewards.WEIGHTS`. TRL logs each under its function's name."""
+def _read_reply(trainer: _Reinforced, tokens: list[int]) -> Reply:
+    """Return the reply that `run` would store for these tokens."""
+    prompt, tensors = trainer.prompt.inputs["input_ids"][0].tolist(), trainer.tensors
+    return decode_reply(tensors.tokenizer, prompt, tokens, tensors.ends)
+
+
+def _build_rewards(
+    lessons: Lessons, read: Callable[[list[int]], Reply]
+) -> list[Callable[..., list[float]]]:
+    """Return them in the order of `rewards.WEIGHTS`. TRL logs each under its function's name."""
     job = lessons.job
 
-    def credit(prompts: list[str], completions: list[str], **_: Any) -> list[float]:
-        pairs = zip(prompts, completions, strict=True)
-        return [rewards.credit(job, lessons.question(id), reply) for id, reply in pairs]
+    def credit(prompts: list[str], completion_ids: list[list[int]], **_: Any) -> list[float]:
+        pairs = zip(map(lessons.question, prompts), map(read, completion_ids), strict=True)
+        return [rewards.find_credit(job, *pair) for pair in pairs]
 
-    def format(
-        prompts: list[str], completions: list[str], completion_ids: list[list[int]], **_: Any
-    ) -> list[float]:
-        return [
-            float(rewards.is_well_formed(job, lessons.question(id), reply, tokens[-1] in ends))
-            for id, reply, tokens in zip(prompts, completions, completion_ids, strict=True)
-        ]
+    def format(prompts: list[str], completion_ids: list[list[int]], **_: Any) -> list[float]:
+        pairs = zip(map(lessons.question, prompts), map(read, completion_ids), strict=True)
+        return [float(rewards.is_well_formed(job, *pair)) for pair in pairs]
 
     return [credit, format]

@@ -13,12 +13,13 @@ import orjson
 from crosslens.adaptation.splits import Split
 from crosslens.benchmarks import pooled_by
 from crosslens.core import InputError, Protocol, Reply, Usage, digest
-from crosslens.core.disk import hold_lock, write_json, write_whole
+from crosslens.core.disk import hold_lock, refuse_overwrite, write_json, write_whole
 from crosslens.core.files import read_json
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike, RunOptions
 from crosslens.engine import run_job
 from crosslens.models import Gateway, Provider, merge_calls, open_calls
+from crosslens.models.local.weights import STEP_FILE
 from crosslens.runs import (
     Attempt,
     Difference,
@@ -67,7 +68,7 @@ class Workspace:
         self.checkpoints = self.path / "checkpoints"
         self.tries = self.path / "tries"
         self.calls = open_calls(self.tries)
-        self._steps = self.path / ".steps"
+        self._steps = self.path / STEP_FILE
         self._plan = self.path / "adaptation.json"
 
     @contextmanager
@@ -138,6 +139,7 @@ class Workspace:
             "train": [question.id for question in split.train.questions],
             "held_out": [question.id for question in split.held_out.questions],
         }
+        refuse_overwrite(self._plan, "--out", b'"training data": "')
         if not self._plan.exists():
             # `before` guards itself, so several methods can share one by a copy or a link.
             if any(p.name[0] != "." and p.name != "before" for p in self.path.iterdir()):

@@ -5,15 +5,16 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from crosslens.core import Generation, Image, Request, StopError
+from crosslens.core import Content, Generation, Image, Request, StopError, VideoContent
 from crosslens.models.local.checkpoint import tiling_switches, tokenizer_of
+from crosslens.models.local.videos import decode_video, describe_video
 
 Turn = dict[str, Any]
 
 
 def chat_messages(processor: Any, request: Request) -> list[Turn]:
-    """The conversation up to the reply, with Pillow images."""
-    if request.images and tokenizer_of(processor) is processor:
+    """Return the conversation up to the reply, with its images and videos opened."""
+    if request.frames and tokenizer_of(processor) is processor:
         raise StopError("This model reads only text. Use it as a judge, or with --blind.")
     first, *later = request.messages
     parts, system = list(first.content), []
@@ -26,10 +27,13 @@ def chat_messages(processor: Any, request: Request) -> list[Turn]:
 
 
 def model_inputs(processor: Any, request: Request) -> dict[str, Any]:
-    """Tensors for a batch of one, on the CPU, ending where the reply begins."""
+    """Return tensors for a batch of one, on the CPU, ending where the reply begins."""
     variables = _template_variables(request.generation)
     if tokenizer_of(processor) is not processor:
         variables["processor_kwargs"] = {"return_tensors": "pt", **tiling_switches(processor)}
+    if request.videos and "processor_kwargs" in variables:
+        metadata = [describe_video(processor, video) for video in request.videos]
+        variables["processor_kwargs"] |= {"video_metadata": metadata, "do_sample_frames": False}
     # "<image>" in a question stays text. Asked for only then, since not every processor can.
     text, added = (
         (request.system or "") + request.text,
@@ -49,7 +53,7 @@ def model_inputs(processor: Any, request: Request) -> dict[str, Any]:
 
 
 def reply_tokens(processor: Any, reply: str, settings: Generation, ends: list[int]) -> list[int]:
-    """What the model would have to generate after `model_inputs` to give this reply and stop."""
+    """Return what the model has to generate after `model_inputs` to give this reply and stop."""
     tokenizer, variables = tokenizer_of(processor), _template_variables(settings)
     turns = [_message(processor, "user", ["Hello."]), _message(processor, "assistant", ["REPLY"])]
     render = partial(processor.apply_chat_template, tokenize=False, **variables)
@@ -64,6 +68,19 @@ def reply_tokens(processor: Any, reply: str, settings: Generation, ends: list[in
     return [*tokens, next((token for token in encode(after) if token in ends), ends[0])]
 
 
+def takes_video(processor: Any) -> bool:
+    """Tell whether it has a video processor, and a chat template that shows a video."""
+    if not getattr(processor, "video_processor", None):
+        return False
+    text, video = {"type": "text", "text": "Hello."}, {"type": "video"}
+    render = partial(processor.apply_chat_template, tokenize=False)
+    try:
+        shown, plain = (render([{"role": "user", "content": c}]) for c in ([video, text], [text]))
+    except TemplateError:
+        return False
+    return bool(shown.split() != plain.split())
+
+
 def _template_variables(settings: Generation) -> dict[str, Any]:
     variables = dict(settings.extra.get("chat_template_kwargs") or {})
     if settings.reasoning_effort:
@@ -74,13 +91,17 @@ def _template_variables(settings: Generation) -> dict[str, Any]:
 def _message(processor: Any, role: str, parts: list[Any]) -> Turn:
     if tokenizer_of(processor) is processor:
         return {"role": role, "content": "".join(parts)}
-    content = [
-        {"type": "image", "image": part.open()}
-        if isinstance(part, Image)
-        else {"type": "text", "text": part}
-        for part in parts
-    ]
-    return {"role": role, "content": content}
+    return {"role": role, "content": [_open_part(processor, part) for part in parts]}
+
+
+def _open_part(processor: Any, part: Content) -> dict[str, Any]:
+    match part:
+        case str():
+            return {"type": "text", "text": part}
+        case Image():
+            return {"type": "image", "image": part.open()}
+        case VideoContent():
+            return {"type": "video", "video": decode_video(processor, part)}
 
 
 def _keeps_system_line(processor: Any) -> bool:

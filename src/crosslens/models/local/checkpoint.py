@@ -38,7 +38,7 @@ class Checkpoint:
 
 def find_checkpoint(name: str) -> Checkpoint:
     """Read a model's configuration, without loading or downloading its weights."""
-    with _explained(name):
+    with _explain_failure(name):
         base, adapter = _base_and_adapter(name)
         config = transformers.AutoConfig.from_pretrained(base, trust_remote_code=is_trusted())
         if (precision := _choose_precision()) == "auto":
@@ -52,8 +52,8 @@ def find_checkpoint(name: str) -> Checkpoint:
 
 
 def load_processor(name: str) -> Any:
-    """The processor, or for a text-only model the tokenizer. It keeps every frame in one piece."""
-    with _explained(name):
+    """Load the processor, or for a text-only model the tokenizer. It tiles no frame."""
+    with _explain_failure(name):
         base, adapter = _base_and_adapter(name)
         sees = _sees_images(base)
         files = (
@@ -73,13 +73,13 @@ def load_processor(name: str) -> Any:
 
 
 def load_weights(name: str, to_train: bool = False) -> Any:
-    """The model, ready to generate: in its stored precision on GPUs, else in float32.
+    """Load the model, ready to generate: in its stored precision on GPUs, else in float32.
 
     One `to_train` is left for the trainer to place, and an adapter keeps its PEFT wrapper.
     """
     accelerated = torch.accelerator.is_available()
     hide_progress_bars()
-    with _explained(name):
+    with _explain_failure(name):
         base, adapter = _base_and_adapter(name)
         sees = _sees_images(base)
         loader = (
@@ -102,10 +102,16 @@ def load_weights(name: str, to_train: bool = False) -> Any:
 
 
 def end_tokens(model: Any, processor: Any) -> list[int]:
-    """Those that end a reply."""
+    """Return the tokens that end a reply."""
     ends = model.generation_config.eos_token_id
     ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer_of(processor).eos_token_id}
     return sorted(ends - {None})
+
+
+def list_media_tokens(model: Any) -> list[int]:
+    """Return the tokens that stand for an image's or a video's features."""
+    ids = (getattr(model.config, f"{kind}_token_id", None) for kind in ("image", "video"))
+    return [token for token in ids if token is not None]
 
 
 def tokenizer_of(processor: Any) -> Any:
@@ -113,7 +119,7 @@ def tokenizer_of(processor: Any) -> Any:
 
 
 def tiling_switches(processor: Any) -> dict[str, bool]:
-    """The settings that stop this processor from cutting a frame into tiles."""
+    """Return the settings that stop this processor from cutting a frame into tiles."""
     images = getattr(processor, "image_processor", None)
     return {switch: False for switch in _TILING_SWITCHES if hasattr(images, switch)}
 
@@ -146,7 +152,7 @@ def _sees_images(name: str) -> bool:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explain_failure(name: str) -> Iterator[None]:
     try:
         yield
     except InputError:

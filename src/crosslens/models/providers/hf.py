@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from crosslens.core import Connection, Generation, Model, digest
 from crosslens.core.errors import require
 from crosslens.core.identity import Weights, digest_file
+from crosslens.models.local.weights import read_training_step
 from crosslens.models.provider import Provider
 
 _DEFAULT_MAX_TOKENS = 4096
@@ -18,7 +20,17 @@ _BOOKKEEPING = re.compile(r"^_|_token_id$|^transformers_version$")
 class LocalProvider(Provider):
     in_process = True
     is_identifiable = True
+    is_trainable = True
     field_names: ClassVar = {"max_tokens": "max_new_tokens"}
+
+    @cached_property
+    def takes_video(self) -> bool:  # type: ignore[override]
+        """Whether the checkpoint's own processor and chat template do."""
+        self.check()
+        from crosslens.models.local.chat import takes_video
+        from crosslens.models.local.checkpoint import load_processor
+
+        return takes_video(load_processor(self.name))
 
     def check(self) -> None:
         require("local", "torch", "torchvision", "transformers")
@@ -39,6 +51,8 @@ class LocalProvider(Provider):
         if checkpoint.adapter_folder:
             adapter = _identify_folder(checkpoint.adapter_folder, checkpoint.adapter_commit)
             found |= {f"adapter {name}": value for name, value in adapter.items()}
+        if (step := read_training_step(checkpoint.adapter_folder or checkpoint.folder)) is not None:
+            found["step"] = step
         return found | {"precision": checkpoint.precision, "generation config": config}
 
     def adjust(self, generation: Generation) -> Generation:
