@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from crosslens.reporting.report import report as report
     from crosslens.reporting.review import review as review
     from crosslens.runs import Summary as Summary
+    from crosslens.runs import dataframe as dataframe
     from crosslens.runs import read_run as read_run
     from crosslens.scoring.readers import read_answer as read_answer
     from crosslens.workflows.asks import ask as ask
@@ -68,6 +69,7 @@ _HOMES = {
     "check": "workflows.checks",
     "check_suite": "workflows.suites",
     "compare": "analysis.comparison",
+    "dataframe": "runs",
     "demo": "workflows.demo",
     "diagnose": "analysis.diagnosis",
     "errors": "analysis.error_labels",

@@ -13,6 +13,7 @@ from crosslens.cli.common import (
     printable,
     with_options,
 )
+from crosslens.cli.published import print_comparable
 from crosslens.core.options import RunOptions
 
 if TYPE_CHECKING:
@@ -80,6 +81,7 @@ def print_check(found: "Check", name: str = "") -> None:
             )
         print(printable(f"{name}: about {expense.input_tokens:,} input tokens; {cost}."))
     print(f"Frame cache: about {_size(found.cache_bytes)}.")
+    print_comparable(found)
     for heading, lines in (
         ("Missing media", found.missing),
         ("Unreadable media", found.unreadable),

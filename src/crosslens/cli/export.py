@@ -4,20 +4,20 @@ from typing import Annotated
 import typer
 
 import crosslens
-from crosslens.cli.common import AsJson, RunPath, print_json
+from crosslens.cli.common import AsJson, RunPaths, print_json
 
 
 def command(
-    run: RunPath,
+    runs: RunPaths,
     format: Annotated[str, typer.Option(help="authors (their result files) or csv.")],
     to: Annotated[Path, typer.Option(help="The file or folder to write.")],
     as_json: AsJson = False,
 ) -> None:
-    """Write a run's results for the authors' tools or a spreadsheet.
+    """Write runs' results for a spreadsheet, or one run's for the authors' tools.
 
     Example: crosslens export runs/qwen --format csv --to qwen.csv
     """
-    written = crosslens.export(run, format=format, to=to)
+    written = crosslens.export(runs, format=format, to=to)
     if as_json:
         print_json({"files": written})
     else:

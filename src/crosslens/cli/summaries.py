@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from crosslens.cli.common import print_json, print_table, printable
+from crosslens.cli.published import print_beside_row
 from crosslens.core.values import percent, points
 
 if TYPE_CHECKING:
@@ -71,6 +72,8 @@ def print_summary(summary: "Summary") -> None:
     if told := [f"{name} {value}" for name, value in summary.weights.items() if value]:
         print(printable(f"Weights: {', '.join(told)}."))
     print(f"Wording: {summary.protocol.prompts}.")
+    if summary.like:
+        print_beside_row(summary.like, summary.scores)
     if len(judges := summary.protocol.judges) > 1:
         print(printable(f"Judges, averaged: {', '.join(judges)}. `score --drop-judge` drops one."))
     for reason, count in list(summary.problems.items())[:_MOST_PROBLEMS]:

@@ -55,6 +55,7 @@ class Selection(Options):
 class ProtocolOptions(Selection):
     """What is asked"""
 
+    like: str | None = _option(None, "Ask as this published row was, such as Qwen2.5-VL-7B.")
     frames: int | None = _option(
         None, "Frames per question (for crossview, per camera).", 1, MAX_FRAMES
     )

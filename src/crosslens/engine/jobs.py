@@ -24,7 +24,7 @@ from crosslens.core.progress import notify
 from crosslens.core.values import quote_value
 from crosslens.engine.methods import METHODS
 from crosslens.media.samplers import SAMPLERS
-from crosslens.runs import TABLE, Job, read_record
+from crosslens.runs import TABLE, Job, apply_row, read_record
 
 _SHARED_TEMPLATES = Path(__file__).with_name("prompts.toml")
 
@@ -111,6 +111,7 @@ def load_under(
 
 def make_protocol(benchmark: Benchmark, options: ProtocolOptions) -> Protocol:
     """Return the benchmark's defaults, with every option that was given."""
+    options = apply_row(benchmark, options)
     usual, temperature = benchmark.defaults, options.temperature
     if options.samples > 1 and temperature is None:
         temperature = _VOTING_TEMPERATURE

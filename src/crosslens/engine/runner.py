@@ -42,6 +42,8 @@ from crosslens.runs import (
     Run,
     RunFolder,
     Summary,
+    compare_run_with_row,
+    find_row,
     read_run,
     runs_in,
     summarise,
@@ -141,6 +143,9 @@ def run_job(
             elif judges:
                 judge_replies(folder, replace(job, questions=mine), folder.replies(), judges)
         scored, summary = _conclude(folder, job, judges)
+    if options.like is not None:
+        row = find_row(job.benchmark, options)
+        summary = replace(summary, like=compare_run_with_row(row, scored))
     if shard is None:
         return summary
     ids = {question.id for question in mine}

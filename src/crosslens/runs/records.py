@@ -29,6 +29,8 @@ class Labels:
 
     model: str
     benchmark: str
+    sweep: Mapping[str, str] = field(default_factory=dict)
+    """The value of each swept option, as the file writes it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -87,14 +87,20 @@ def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()
     kinds = {question.id: question.kind for question in job.questions}
     rulings: dict[tuple[str, str, str], Ruling] = {}
     panels: dict[str | None, set[str]] = defaultdict(set)
+    failing: dict[str | None, str] = {}
     about: dict[str, Mapping[str, Any]] = {}
     for ruling in select_current(r for r in stored if r.judge not in manifest.dropped_judges):
         place = ruling.judge, ruling.id, ruling.case
+        if ruling.verdict is None:
+            failing[kinds.get(ruling.id)] = ruling.judge
         if place not in rulings or rulings[place].verdict is None:
             rulings[place] = ruling
         if ruling.verdict is not None or ruling.judge in named:
             panels[kinds.get(ruling.id)].add(ruling.judge)
             about[ruling.judge] = ruling.about or about.get(ruling.judge, {})
+    for kind, judge in failing.items():
+        # With no other judge, the reason why it failed is why the questions are unjudged.
+        panels[kind] = panels[kind] or {judge}
     results = [
         score_attempt(
             job, question, attempts.get(question.id), sorted(panels[question.kind]), rulings

@@ -1,8 +1,9 @@
 """A run's scores with their intervals, and an account of every question: `summary.json`."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import get_args
 
 from crosslens.benchmarks import Result
@@ -11,6 +12,7 @@ from crosslens.core import MAIN, Credit, Metric, Protocol, Score, Status, Usage
 from crosslens.core.disk import write_json
 from crosslens.core.identity import Weights
 from crosslens.core.score import PENDING
+from crosslens.runs.published import Comparability
 from crosslens.runs.records import FORMAT, EarlyStop
 from crosslens.runs.results import Run
 from crosslens.scoring.statistics import (
@@ -22,6 +24,7 @@ from crosslens.scoring.statistics import (
 )
 
 _MOST_PROBLEMS = 20
+_LOGGED = ("value", "low", "high", "authors_rule", "n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +71,26 @@ class Summary:
     """Why `--against` or `--until` ended the run. The intervals allow for that."""
     shard_complete: bool | None = None
     """Returned to a shard: whether its own questions were all scored."""
+    like: Comparability | None = None
+    """Returned by a run with `like`: that row's scores, and what still differs from it."""
+
+    def flatten(self, prefix: str = "") -> dict[str, float]:
+        """Return its numbers in one dictionary, as W&B, MLflow and TensorBoard log them.
+
+        Args:
+            prefix: What each name begins with, such as "crossvid/".
+        """
+        numbers: dict[str, float | None] = {"complete": self.complete}
+        for name, score in self.scores.items():
+            # MLflow takes few signs in a name, and keeps a folder for what stands before a slash.
+            plain = re.sub(r"[^\w.-]+", "_", name.replace("/", ".")).strip("._")
+            while f"n/{plain}" in numbers:
+                plain += "_"
+            numbers |= {f"{part}/{plain}": getattr(score, part) for part in _LOGGED}
+        numbers |= {f"counts/{name}": count for name, count in self.counts.items()}
+        for who, usage in (("usage", self.usage), ("judge_usage", self.judge_usage)):
+            numbers |= {f"{who}/{name}": amount for name, amount in asdict(usage).items()}
+        return {prefix + name: float(n) for name, n in numbers.items() if n is not None}
 
 
 def summarise(run: Run) -> Summary:

@@ -29,9 +29,10 @@ from crosslens.media.cache import cache_limit_bytes
 from crosslens.media.store import FrameStore
 from crosslens.models import Limits, ModelLike, Provider, find_model, find_provider, locate_helper
 from crosslens.reporting.prompt_page import write_prompt_page
-from crosslens.runs import Job
+from crosslens.runs import Comparability, Job
 from crosslens.scoring.credit import FREE_TEXT
 from crosslens.scoring.judges import Inquiry
+from crosslens.workflows.comparability import foresee_comparability
 
 _SIZE_MARGIN = 0.9  # sizes are estimated from a sample of the frames
 
@@ -80,6 +81,10 @@ class Check:
     """For the model and each judge that is a language model."""
     cache_bytes: int
     page: Path | None = None
+    like: Comparability | None = None
+    """How the run would differ from the row that `like` names, or else from its model's own."""
+    comparable: Sequence[str] = ()
+    """The published rows whose frames, size, input and sampling it would have."""
 
 
 def check(
@@ -129,7 +134,10 @@ def check(
     unreadable = _by_reason(outlook.errors, media=True)
     faulty = bad_rows + _by_reason(outlook.errors, media=False)
     expenses = _expenses(job, outlook, provider, provider.spec if model else "model", chosen)
+    like, comparable = foresee_comparability(job, chosen, provider.spec)
     return Check(
+        like=like,
+        comparable=comparable,
         ok=not (missing or unreadable or faulty or over_limit),
         questions=len(questions),
         missing=missing,
