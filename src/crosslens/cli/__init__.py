@@ -4,7 +4,7 @@ import atexit
 import gc
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,7 +25,7 @@ def main() -> None:
     gc.set_threshold(50_000)  # loading questions makes many objects and little garbage
     try:
         with authors_flags(sys.argv[1:]) as arguments:
-            _application(arguments)(args=arguments, prog_name="crosslens")
+            build_command(arguments)(args=arguments, prog_name="crosslens")
     except (CrosslensError, OSError) as error:
         from crosslens.cli.common import printable
 
@@ -33,6 +33,18 @@ def main() -> None:
         sys.exit(2 if isinstance(error, InputError | OSError) else 1)
     finally:
         atexit.register(gc.freeze)  # a last collection would only delay the exit
+
+
+def build_command(arguments: list[str]) -> Any:
+    """Return the command that these arguments need, or with none the tree of all commands."""
+    root = typer.main.get_command(_application(arguments))
+    waiting: list[Any] = [root]
+    for command in waiting:
+        waiting += getattr(command, "commands", {}).values()
+        for option in command.get_params(typer.Context(root, **root.context_settings)):
+            if getattr(option, "is_flag", False):
+                option.metavar = ""  # or the help would show a switch as taking a <bool>
+    return root
 
 
 def _application(arguments: list[str]) -> typer.Typer:
