@@ -82,7 +82,7 @@ def test_batches_hold_every_text_once_within_the_token_budget():
     rng = random.Random(0)
     for _ in range(50):
         sizes = {str(n): rng.choice([0, 3, 20, 90, 5000]) for n in range(rng.randint(1, 60))}
-        batches = list(embedders.batches_of(sizes, 200))
+        batches = list(embedders.split_into_batches(sizes, 200))
         assert sorted(text for batch in batches for text in batch) == sorted(sizes)
         assert all(len(b) == 1 or len(b) * max(map(sizes.get, b)) <= 200 for b in batches)
 

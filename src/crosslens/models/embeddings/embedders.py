@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crosslens.core import Embedding, QuestionError, Usage, digest
+from crosslens.core import Embedding, InputError, QuestionError, Usage, digest
 from crosslens.core.errors import require, unknown
 from crosslens.core.threads import concurrently
-from crosslens.models.embeddings.presets import EmbedderConfig
+from crosslens.models.embeddings.pins import PINS, refuse_wrong_libraries
+from crosslens.models.embeddings.presets import PRESETS, EmbedderConfig
 from crosslens.models.embeddings.texts import Access
-from crosslens.models.embeddings.weights import locate
+from crosslens.models.embeddings.weights import locate, locate_commit
 from crosslens.models.local.weights import (
     describe_error,
     hide_progress_bars,
@@ -49,7 +50,14 @@ class SentenceEmbedder:
         precision = os.environ.get("CROSSLENS_JUDGE_DTYPE") or recipe.precision
         if precision not in _PRECISIONS:
             raise unknown("CROSSLENS_JUDGE_DTYPE", precision, _PRECISIONS)
-        source, self._revision = locate(recipe.source)
+        self._presets = [preset for preset in PRESETS if PRESETS[preset] is name]
+        if self._presets and (pin := PINS.get(recipe.source)):
+            source, self._revision = recipe.source, access.revision or pin.revision
+            if not access.revision:
+                refuse_wrong_libraries(self._presets)
+                locate_commit([source], self._revision)  # a gated one is refused before the run
+        else:
+            source, self._revision = locate(recipe.source)
         self._recipe = replace(recipe, source=source, precision=precision)
         self.identity = digest(self._revision, replace(self._recipe, source=""))
 
@@ -64,7 +72,7 @@ class SentenceEmbedder:
         limit, counts = self._token_limit() or sys.maxsize, self._token_counts(texts)
         on_cpu = self._model.device.type == "cpu"
         sizes = {text: min(count, limit) for text, count in counts.items()}
-        for batch in batches_of(sizes, _BATCH_TOKENS["cpu" if on_cpu else "accelerator"]):
+        for batch in split_into_batches(sizes, _BATCH_TOKENS["cpu" if on_cpu else "accelerator"]):
             made = self._embed_or_halve(batch)
             yield [replace(one, truncated=counts[one.text] > limit) for one in made], Usage()
 
@@ -76,7 +84,10 @@ class SentenceEmbedder:
     @cached_property
     def _model(self) -> Any:
         try:
+            refuse_wrong_libraries(self._presets)
             return _load(self._recipe, self._revision)
+        except InputError as error:  # the run's other judges may still do their part
+            raise QuestionError(str(error)) from None
         except Exception as error:
             if not self._recipe.remote_code:
                 refuse_untrusted(self._recipe.source, error)
@@ -151,7 +162,7 @@ class ServedEmbedder:
 
         sizes = {text: max(len(text) // 3, _SERVED_TOKENS // _SERVED_TEXTS) for text in texts}
         # Shortest first: if the long texts are over a limit, the server is known to work by then.
-        batches = list(batches_of(sizes, _SERVED_TOKENS))[::-1]
+        batches = list(split_into_batches(sizes, _SERVED_TOKENS))[::-1]
         with self._gateway.open(self._provider, "judge") as channel:
             for made in concurrently(
                 embed_or_halve, batches, min(channel.concurrency, len(batches))
@@ -162,8 +173,8 @@ class ServedEmbedder:
         """Its connections last only as long as `embed`."""
 
 
-def batches_of(sizes: Mapping[str, int], most_tokens: int) -> Iterator[list[str]]:
-    """Texts of like length, within `most_tokens` once padded. The longest come first."""
+def split_into_batches(sizes: Mapping[str, int], most_tokens: int) -> Iterator[list[str]]:
+    """Yield texts of like length, within `most_tokens` once padded. The longest come first."""
     texts = sorted(sizes, key=sizes.__getitem__, reverse=True)
     start = 0
     while start < len(texts):

@@ -17,10 +17,12 @@ _SAVE_EVERY_SECONDS = 10
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    """What an embedder behind a server needs. Its class is called with its name and this."""
+    """What an embedder needs beside its name. Its class is called with both."""
 
     server: ServerOptions = field(default_factory=ServerOptions)
     gateway: Gateway = field(default_factory=lambda: Gateway(Spending()))
+    revision: str | None = None
+    """That of the verdicts which a run already holds. A preset goes on with it."""
 
     @property
     def base_urls(self) -> Sequence[str]:
@@ -28,7 +30,7 @@ class Access:
 
 
 def expand_judges(judges: Iterable[str]) -> list[str]:
-    """Each judge under its one fixed name, with `paper` as the five presets."""
+    """Return each judge under its one fixed name, with `paper` as the five presets."""
     names: list[str] = []
     for judge in map(str.strip, judges):
         kind, slash, name = judge.partition("/")
@@ -44,7 +46,7 @@ def is_embedder(judge: str) -> bool:
 
 
 def open_embedder(judge: str, access: Access) -> Embedder:
-    """Nothing is loaded or sent yet."""
+    """Return the embedder of that name. Nothing is loaded or sent yet."""
     if judge in PRESETS:
         from crosslens.models.embeddings.embedders import SentenceEmbedder
 
@@ -59,7 +61,7 @@ def open_embedder(judge: str, access: Access) -> Embedder:
 def embed_once(
     embedder: Embedder, texts: Iterable[str], label: str, paid: Callable[[Usage, float], None]
 ) -> tuple[dict[str, Embedding], Mapping[str, Any]]:
-    """Every text's embedding, and what the embedder says of itself.
+    """Return every text's embedding, and what the embedder says of itself.
 
     It is asked only for what the cache lacks, and what it has given survives an interruption.
     """

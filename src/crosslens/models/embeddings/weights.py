@@ -10,27 +10,29 @@ _MARKS = ("config.json", "modules.json")
 
 
 def locate(name: str) -> tuple[str, str]:
-    """A folder with a digest of its files, or a Hub id with a commit."""
+    """Return a folder with a digest of its files, or a Hub id with a commit."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         if not any((folder / mark).is_file() for mark in _MARKS):
             raise InputError(f"{folder} is not a model's folder: it has no config.json.")
-        return str(folder.absolute()), _folder_digest(folder)
+        return str(folder.absolute()), _digest_folder(folder)
     if name.startswith(("/", ".", "~")) or name.count("/") > 1:
         raise InputError(f"The model folder {name} does not exist.")
     # sentence-transformers takes its own models' names without their owner.
-    return _commit([name] if "/" in name else [f"sentence-transformers/{name}", name])
+    return locate_commit([name] if "/" in name else [f"sentence-transformers/{name}", name])
 
 
-def _commit(repositories: list[str]) -> tuple[str, str]:
-    """The commit that is already downloaded, so that a judge works offline and stays the same."""
+def locate_commit(repositories: list[str], revision: str | None = None) -> tuple[str, str]:
+    """Prefer a commit that is downloaded, so that a judge works offline and stays the same."""
     from huggingface_hub import hf_hub_download
 
     for local in (True, False):
         for repository in repositories:
             for mark in _MARKS:
                 try:
-                    path = hf_hub_download(repository, mark, local_files_only=local)
+                    path = hf_hub_download(
+                        repository, mark, revision=revision, local_files_only=local
+                    )
                     return repository, Path(path).parent.name
                 except Exception as error:  # the Hub and its HTTP library have many classes
                     problem = error
@@ -40,7 +42,7 @@ def _commit(repositories: list[str]) -> tuple[str, str]:
     ) from problem
 
 
-def _folder_digest(folder: Path) -> str:
+def _digest_folder(folder: Path) -> str:
     files = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
