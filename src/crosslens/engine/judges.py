@@ -16,7 +16,7 @@ from crosslens.core import (
     Usage,
 )
 from crosslens.core.errors import join_names
-from crosslens.core.options import JudgeOptions, PathLike, ServerOptions, Spending
+from crosslens.core.options import JudgeOptions, PathLike, ServerOptions
 from crosslens.core.progress import notify, progress
 from crosslens.core.threads import concurrently
 from crosslens.models import Call, Gateway, Provider, find_provider, locate_helper
@@ -28,6 +28,7 @@ from crosslens.models.embeddings import (
     expand_judges,
     is_embedder,
     open_embedder,
+    refuse_wrong_libraries,
 )
 from crosslens.runs import DueCase, Job, Ruling, RunFolder, find_case, select_current
 from crosslens.scoring.credit import FREE_TEXT
@@ -101,9 +102,9 @@ class ModelJudge:
 class EmbeddingJudge:
     """An embedder, which decides pairs. It is in memory only while it does."""
 
-    def __init__(self, name: str, server: ServerOptions, gateway: Gateway) -> None:
-        self.name, self._gateway = name, gateway
-        self._embedder = open_embedder(name, Access(server, gateway))
+    def __init__(self, name: str, access: Access) -> None:
+        self.name, self._gateway = name, access.gateway
+        self._embedder = open_embedder(name, access)
         self.identity = self._embedder.identity
 
     def takes(self, case: Case) -> bool:
@@ -150,17 +151,33 @@ def _comparisons(cases: Sequence[DueCase]) -> list["TextPair"]:
 
 
 def prepare_judges(
-    job: Job, options: JudgeOptions, gateway: Gateway, model: Provider | None = None
+    job: Job,
+    options: JudgeOptions,
+    gateway: Gateway,
+    model: Provider | None = None,
+    folder: RunFolder | None = None,
 ) -> list[Judge]:
     """Return the judges that `options` names and that have something to decide."""
     names, fitting = expand_judges(options.judge), select_judges(job, options)
     if idle := [name for name in names if name not in fitting]:
         notify(f"This run has nothing for {join_names(idle)} to judge.")
+    revisions = _find_revisions(folder) if folder and {*fitting} & {*PRESETS} else {}
+    new = [name for name in fitting if name not in revisions]
+    refuse_wrong_libraries(new, str(folder.path) if folder else "RUN")
     judges: list[Judge] = []
     for name in fitting:
-        build = EmbeddingJudge if is_embedder(name) else ModelJudge
-        judges.append(build(name, locate_helper(name, options.judge_server, model), gateway))
+        server = locate_helper(name, options.judge_server, model)
+        if is_embedder(name):
+            judges.append(EmbeddingJudge(name, Access(server, gateway, revisions.get(name))))
+        else:
+            judges.append(ModelJudge(name, server, gateway))
     return judges
+
+
+def _find_revisions(folder: RunFolder) -> dict[str, str | None]:
+    """A preset goes on at the commit of its stored verdicts, so that they still count."""
+    rulings = select_current(folder.rulings)
+    return {r.judge: r.about.get("revision") for r in rulings if r.verdict is not None}
 
 
 def select_judges(job: Job, options: JudgeOptions) -> list[str]:
@@ -221,11 +238,17 @@ def judge_replies(
 
 def embed_ahead(runs: Sequence[PathLike], options: JudgeOptions) -> None:
     """Fill the cache for several runs, so that each local embedder is loaded once for them all."""
-    names = expand_judges(options.judge)
+    names, folders = expand_judges(options.judge), list(map(RunFolder, runs))
+    revisions = [_find_revisions(folder) for folder in folders]
+    refuse_wrong_libraries(name for name in names if any(name not in own for own in revisions))
     for name in (name for name in names if name in PRESETS or name.startswith("st/")):
-        judge = EmbeddingJudge(name, ServerOptions(), Gateway(Spending()))
-        folders = map(RunFolder, runs)
-        due = [d for f in folders for d in find_due_cases(f, f.job(), f.replies(), judge)]
-        if due:
+        # A run that has a preset's verdicts goes on by itself, at their commit.
+        new = [
+            f for f, own in zip(folders, revisions, strict=True) if name not in {*own} & {*PRESETS}
+        ]
+        if not new:
+            continue
+        judge = EmbeddingJudge(name, Access())
+        if due := [d for f in new for d in find_due_cases(f, f.job(), f.replies(), judge)]:
             with suppress(QuestionError):  # it is raised again for each run, and recorded there
                 judge.embed(_comparisons(due))

@@ -125,7 +125,7 @@ def run_job(
         model.weights = dict(folder.weights())
         due = _find_due(folder, job, mine, options.allow_missing)
         gateway = gateway or _open_gateway(folder, options, shards, number)
-        judges = prepare_judges(job, options, gateway, model)
+        judges = prepare_judges(job, options, gateway, model, folder)
         if due:
             ids = {question.id for question in due}
             gateway.recall(call for call in folder.calls if call.question in ids)
@@ -209,7 +209,7 @@ def score(
 def score_folder(folder: RunFolder, options: JudgeOptions) -> Summary:
     job = folder.job()
     gateway = _open_gateway(folder, options, [job.questions], 0)
-    judges = prepare_judges(job, options, gateway)
+    judges = prepare_judges(job, options, gateway, folder=folder)
     with (
         closing(folder),
         gateway.recording(folder.calls),

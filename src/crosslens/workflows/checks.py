@@ -28,6 +28,7 @@ from crosslens.engine import (
 from crosslens.media.cache import cache_limit_bytes
 from crosslens.media.store import FrameStore
 from crosslens.models import Limits, ModelLike, Provider, find_model, find_provider, locate_helper
+from crosslens.models.embeddings import expand_judges, refuse_wrong_libraries
 from crosslens.reporting.prompt_page import write_prompt_page
 from crosslens.runs import Comparability, Job
 from crosslens.scoring.credit import FREE_TEXT
@@ -124,6 +125,8 @@ def check(
         model or "openai/any", chosen if model else replace(chosen, base_url=("localhost",))
     )
     refuse_unsuited(job, provider)
+    if any(question.kind == "description" for question in questions):
+        refuse_wrong_libraries(expand_judges(chosen.judge))
     limits = provider.limits
     with FrameStore(thorough=decode) as store:
         present = [q for q in questions if absent.isdisjoint(q.videos)]
