@@ -1,17 +1,17 @@
 """`import` and `export`: replies made elsewhere come in, and results go out."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from crosslens.core import MAIN, InputError
+from crosslens.core.disk import guard_writes, refuse_overwrite
 from crosslens.core.errors import join_names, unknown
-from crosslens.core.files import read_rows, write_csv
+from crosslens.core.files import write_csv
 from crosslens.core.options import ImportOptions, PathLike
 from crosslens.engine.jobs import load_job, load_under
 from crosslens.engine.runner import score_folder
-from crosslens.runs import Attempt, Job, RunFolder, Summary, read_run
+from crosslens.runs import Attempt, RunFolder, Summary, read_run
 
 IMPORTED = "imported"
 """`Protocol.prompts` of a run whose requests were made by another program."""
@@ -83,11 +83,13 @@ def export(run: PathLike, *, format: str, to: PathLike) -> list[Path]:
         raise unknown("format", format, ["authors", "csv"])
     scored, path = read_run(run), Path(to).expanduser()
     job = scored.job
-    if path.is_file() and not _is_an_export(path, format, job):
-        raise InputError(f"{path} is another file, which would be lost. Choose another --to.")
     if format == "authors":
         published = [result for result in scored.results if not result.question.copy_of]
-        return job.benchmark.write_results(path, published, scored.model, scored.protocol, job.data)
+        with guard_writes("--to"):
+            return job.benchmark.write_results(
+                path, published, scored.model, scored.protocol, job.data
+            )
+    refuse_overwrite(path, "--to", b"id,task,question,key,reply,answer,status,value,authors_rule")
     measures = list(dict.fromkeys(m for result in scored.results for m in result.score.credits))
     tags = list(dict.fromkeys(tag for question in job.questions for tag in question.tags))
     rows = [
@@ -109,14 +111,3 @@ def export(run: PathLike, *, format: str, to: PathLike) -> list[Path]:
     ]
     write_csv(path, list(rows[0]), [list(row.values()) for row in rows])
     return [path]
-
-
-def _is_an_export(path: Path, format: str, job: Job) -> bool:
-    with suppress(InputError):
-        if not path.stat().st_size:
-            return True
-        if format == "csv":
-            return any({"id", "status", "authors_rule"} <= row.keys() for row in read_rows(path))
-        replies = job.benchmark.read_replies(path, job.questions)
-        return any(question.id in replies for question in job.questions)
-    return False
