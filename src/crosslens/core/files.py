@@ -1,4 +1,4 @@
-"""JSON, JSON Lines and CSV as people save them. Every error names the file and the place."""
+"""Tables and JSON as people save them. Every error names the file and the place."""
 
 import csv
 import io
@@ -12,6 +12,7 @@ from typing import Any, TypeVar, overload
 
 from crosslens.core.disk import write_whole
 from crosslens.core.errors import BadRows, InputError, join_names
+from crosslens.core.sheets import read_parquet, read_workbook
 from crosslens.core.values import parse_number, parse_seconds, quote_value
 
 MAX_FILE_BYTES = 2 * 1024**3
@@ -27,7 +28,8 @@ TIME_SYNONYMS = {
 }
 _IN_SECONDS = re.compile(r" ?[(\[](?:s|secs?|seconds|(?:h+:)?m+:ss)[)\]]$")
 _REMEDIES = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "is a workbook. Save it as CSV UTF-8."),
+    **dict.fromkeys((".xls", ".ods", ".numbers"), "cannot be read. Save it as .xlsx or CSV UTF-8."),
+    **dict.fromkeys((".xlsx", ".xlsm", ".parquet"), "is a table, where text is needed."),
     **dict.fromkeys((".zip", ".gz"), "is compressed. Unpack it."),
 }
 _HEADER_WITHIN_ROWS = 30
@@ -66,17 +68,19 @@ class Row(dict[str, Any]):
 
 
 def read_text(path: Path) -> str:
+    """Read UTF-8, or UTF-16 with a byte order mark, with any kind of line end."""
+    import webencodings
+
+    _check_size(path)
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB. Split it.")
-        text = path.read_text(encoding="utf-8-sig")
+        text, _ = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise _not_text(path) from error
-    if "\0" in text:  # as UTF-16 has
+    if "\0" in text:
         raise _not_text(path)
-    return text
+    return io.StringIO(text, newline=None).read()
 
 
 def parse_json(text: str, where: str) -> Any:
@@ -125,18 +129,45 @@ def read_rows(
     required: Collection[str] = (),
     synonyms: Mapping[str, str] | None = None,
 ) -> list[Row]:
-    """The records of a JSON Lines file, a JSON array or a CSV or TSV table.
+    """Read the records of a JSON Lines, JSON, Parquet, CSV or TSV file, or of a workbook.
 
     `columns` are the names that the caller knows. They are matched in any letter case, and tell
     a table's header from a title above it. Other names stay as written. A table's header has to
     hold the `required` ones. Each of `synonyms` stands for a name that the file does not use.
     """
-    text = read_text(path)
     known = {column_name(name): name for name in (*columns, *required)}
-    suffix = path.suffix.lower()
+    synonyms, suffix = synonyms or {}, path.suffix.lower()
+    names = {*known, *synonyms}
+    _check_size(path)
+    if suffix == ".parquet":
+        numbered = enumerate(read_parquet(path, MAX_FILE_BYTES), 1)
+        return make_rows(((f"{path}, row {n}", r) for n, r in numbered), known.values(), synonyms)
+    if suffix in (".xlsx", ".xlsm"):
+        return _table_rows(path, _find_sheet(path, names, required), known, required, synonyms)
+    text = read_text(path)
     if suffix in (".json", ".jsonl") or (suffix != ".csv" and re.match(r"\s*[\[{]", text)):
-        return _json_rows(path, text, known, synonyms or {})
-    return _table_rows(path, text, known, required, synonyms or {})
+        return make_rows(_json_records(path, text, names), known.values(), synonyms)
+    separator, above = _find_separator(text, names)
+    records = islice(_cells(path, text, separator), above, None)
+    return _table_rows(path, records, known, required, synonyms, separator)
+
+
+def make_rows(
+    records: Iterable[tuple[str, Any]], columns: Collection[str], synonyms: Mapping[str, str]
+) -> list[Row]:
+    """Turn JSON objects, each with its place, into rows with fields named as by `read_rows`."""
+    known = {column_name(name): name for name in columns}
+    rename = cache(lambda keys: _rename(keys, known, synonyms))
+    rows = []
+    for where, record in records:
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{where} must be an object in braces, but it is {quote_value(record)}."
+            )
+        rows.append(Row(dict(zip(rename(tuple(record)), record.values(), strict=True)), where))
+        if len(rows[-1]) < len(record):
+            raise InputError(f"{where} has one field twice, spelt in two ways. Remove one.")
+    return rows
 
 
 def each_row(rows: Iterable[Row], build: Callable[[Row], Value]) -> list[Value]:
@@ -165,7 +196,7 @@ def parse_as(shape: Any, value: object, where: object) -> Any:
 
         if not isinstance(error, ValidationError):
             raise
-        problems = [_described(problem) for problem in error.errors()[:_PROBLEMS_SHOWN]]
+        problems = [_describe(problem) for problem in error.errors()[:_PROBLEMS_SHOWN]]
         raise InputError("\n".join(f"{where}{problem}" for problem in problems)) from error
 
 
@@ -179,6 +210,14 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def column_name(text: str) -> str:
     """`Start Time`, `start-time` and `START_TIME` are all `start_time`, with or without `(s)`."""
     return re.sub(r"[\s_-]+", "_", _IN_SECONDS.sub("", text.strip().casefold()))
+
+
+def _check_size(path: Path) -> None:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB. Split it.")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _not_text(path: Path) -> InputError:
@@ -198,17 +237,19 @@ def _validator(shape: Any) -> Callable[[object], Any]:
     return TypeAdapter(shape).validate_python
 
 
-def _described(problem: Mapping[str, Any]) -> str:
+def _describe(problem: Mapping[str, Any]) -> str:
     field = "".join(f"[{at}]" if isinstance(at, int) else f".{at}" for at in problem["loc"])
     place = f", field {field.lstrip('.')!r}" if field else ""
     if problem["type"] == "missing":
         return f"{place}: It is missing or empty."
+    if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f"{place}: There is no such field. Check its spelling, and the table that it is in."
     if problem["type"] == "value_error":
         return f"{place}: {problem['ctx']['error']}"
     return f"{place}: {problem['msg']}, but it is {quote_value(problem['input'])}."
 
 
-def _renamed(
+def _rename(
     written: Iterable[str], known: Mapping[str, str], synonyms: Mapping[str, str]
 ) -> list[str]:
     names = [known.get(column_name(name), name) for name in written]
@@ -220,23 +261,7 @@ def _renamed(
     return names
 
 
-def _json_rows(
-    path: Path, text: str, known: Mapping[str, str], synonyms: Mapping[str, str]
-) -> list[Row]:
-    rename = cache(lambda keys: _renamed(keys, known, synonyms))
-    rows = []
-    for where, record in _json_records(path, text, {**synonyms, **known}):
-        if not isinstance(record, dict):
-            raise InputError(
-                f"{where} must be an object in braces, but it is {quote_value(record)}."
-            )
-        rows.append(Row(dict(zip(rename(tuple(record)), record.values(), strict=True)), where))
-        if len(rows[-1]) < len(record):
-            raise InputError(f"{where} has one field twice, spelt in two ways. Remove one.")
-    return rows
-
-
-def _json_records(path: Path, text: str, known: Mapping[str, str]) -> list[tuple[str, Any]]:
+def _json_records(path: Path, text: str, known: Collection[str]) -> list[tuple[str, Any]]:
     # Not `splitlines`, which also splits at characters that JSON strings may hold.
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     first = lines[0][1].strip() if lines else "{}"
@@ -256,15 +281,14 @@ def _json_records(path: Path, text: str, known: Mapping[str, str]) -> list[tuple
 
 def _table_rows(
     path: Path,
-    text: str,
+    records: Iterator[tuple[int, list[str]]],
     known: Mapping[str, str],
     required: Collection[str],
     synonyms: Mapping[str, str],
+    separator: str = "",
 ) -> list[Row]:
-    separator, above = _find_header(text, {**synonyms, **known})
-    records = islice(_cells(path, text, separator), above, None)
     titles = next(records, (0, []))[1]
-    header = _renamed(titles, known, synonyms)
+    header = _rename(titles, known, synonyms)
     named = [name for name in header if name]
     if missing := [name for name in required if name not in header]:
         raise InputError(
@@ -284,26 +308,57 @@ def _table_rows(
         # An unnamed first column is the index that pandas and R write.
         for at, cell in enumerate(cells):
             if at and cell and (at >= len(header) or not header[at]):
+                quotes = f", or put double quotes around a cell that holds {separator!r}"
                 raise InputError(
-                    f"{where}: {quote_value(cell)} is in a column with no name. Name the column, "
-                    f"or put double quotes around a cell that holds {separator!r}."
+                    f"{where}: {quote_value(cell)} is in a column with no name. Name the "
+                    f"column{quotes if separator else ''}."
                 )
         fields = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
         rows.append(Row(fields, where, decimal_comma=separator == ";"))
     return rows
 
 
-def _find_header(text: str, known: Mapping[str, str]) -> tuple[str, int]:
-    """The separator, and the count of rows above the header: the row with most known names."""
-    best, found = (0, 0), (",", 0)
-    for separator in ",;\t|":
-        top = csv.reader(io.StringIO(text[:65536]), delimiter=separator, skipinitialspace=True)
-        for above, cells in enumerate(islice(top, _HEADER_WITHIN_ROWS)):
-            names = {column_name(cell) for cell in cells} - {""}
-            matches = len(names & known.keys())
-            if (fit := (matches, min(len(names), 2))) > best:
-                best, found = fit, (separator, above)
-    return found
+def _find_header(rows: Iterable[list[str]], known: set[str]) -> tuple[tuple[int, int], int]:
+    """Return how well the row with most known names fits, and the count of rows above it."""
+    best, found = (0, 0), 0
+    for above, cells in enumerate(islice(rows, _HEADER_WITHIN_ROWS)):
+        names = {column_name(cell) for cell in cells} - {""}
+        if (fit := (len(names & known), min(len(names), 2))) > best:
+            best, found = fit, above
+    return best, found
+
+
+def _find_separator(text: str, known: set[str]) -> tuple[str, int]:
+    """Return the separator that gives the best header, and the count of rows above that."""
+    top = text[:65536]
+    headers = {
+        mark: _find_header(
+            csv.reader(io.StringIO(top), delimiter=mark, skipinitialspace=True), known
+        )
+        for mark in ",;\t|"
+    }
+    separator = max(headers, key=lambda mark: headers[mark][0])
+    return separator, headers[separator][1]
+
+
+def _find_sheet(
+    path: Path, known: set[str], required: Collection[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Return the numbered rows of the sheet that holds the table, from its header on."""
+    sheets = read_workbook(path, MAX_FILE_BYTES)
+    headers = {
+        name: _find_header(rows, known) for name, rows in sheets.items() if any(map(any, rows))
+    }
+    if not headers:
+        return iter(())
+    best = max(headers, key=lambda name: headers[name][0])
+    enough = min(headers[best][0][0], max(len(required), 3))
+    if len(tables := [name for name, (fit, _) in headers.items() if fit[0] >= enough]) > 1:
+        raise InputError(
+            f"{path} has such a table on several sheets: {join_names(tables)}. Put all rows on "
+            "one sheet, or hide the others."
+        )
+    return islice(enumerate(sheets[best], 1), headers[best][1], None)
 
 
 def _cells(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
