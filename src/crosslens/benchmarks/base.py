@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from crosslens.core import (
     MAIN,
@@ -50,6 +50,12 @@ class Card:
     """What to pass when its free-text answers are unjudged, if it has judges of its own."""
     training: Mapping[str, str] = field(default_factory=dict)
     """The settings that load its training questions, if it publishes any."""
+    is_own: bool = False
+    """Whether its questions are the user's own, and so differ from one `--data` to the next."""
+    error_kinds: str = "mmsi"
+    """The published list of kinds that `crosslens errors` chooses from."""
+    ranking: Literal["score", "borda"] = "score"
+    """How its leaderboard is ordered: by the main score, or by a Borda count over judges."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,14 +103,18 @@ class Result:
 class Benchmark(ABC):
     """Subclass it, and name the class in the entry point group `crosslens.benchmarks`.
 
-    Only `load` and `prompt` have to be written. An instance holds no state.
+    Only `load` and `prompt` have to be written. An instance never changes.
     """
 
-    card: ClassVar[Card]
-    defaults: ClassVar[Protocol] = Protocol(frames=32, max_side=640)
+    name: str = ""
+    """What runs call it. `find_benchmark` sets it."""
+    declaration: Mapping[str, Any] | None = None
+    """The content of the user's `benchmark.toml` that it was made from. Its runs store this."""
+    card: Card
+    defaults: Protocol = Protocol(frames=32, max_side=640)
     templates: ClassVar[Path | None] = None
     """A TOML file of its prompt templates."""
-    download: ClassVar[Download | None] = None
+    download: Download | None = None
     flags: ClassVar[Mapping[str, Callable[[str], Mapping[str, Any]]]] = {}
     """Its authors' command-line flags: each turns its value into arguments of `crosslens.run`.
 
@@ -117,6 +127,10 @@ class Benchmark(ABC):
 
         Others may be returned too; the engine selects. Bad files raise `InputError`.
         """
+
+    def for_data(self, data: Path) -> "Benchmark":
+        """Return the benchmark with any defaults that the data's own folder declares."""
+        return self
 
     def settled(self, data: Path, protocol: Protocol) -> Protocol:
         """The protocol with any setting that the files decide, such as the split that they hold."""
@@ -206,7 +220,7 @@ class Benchmark(ABC):
             if (id := row.read("id", id_text)) in replies:
                 raise row.error("id", f"{id!r} has a reply already. Keep one.")
             text, status = row.get("reply"), str(row.get("status"))  # as `export` writes it
-            if text is not None or status != "failed":
+            if text is not None or status not in ("failed", "unasked"):
                 replies[id] = Reply("" if text is None else str(text), _ENDS.get(status, "stop"))
         return replies
 
