@@ -87,6 +87,12 @@ class Published:
     settings: Mapping[str, str] = field(default_factory=dict)
     questions: int | None = None
     """How many it is over, where that is known."""
+    protocol: Mapping[str, Any] = field(default_factory=dict)
+    """The options of `run` that ask as its model was asked, beyond the benchmark's defaults. If
+    empty, that is not known. `frames` may be a range, such as [4, 8]."""
+    judges: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """How it was measured in ways that no option repeats."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,6 +212,8 @@ class Benchmark(ABC):
             return []
         table = read_toml(path)
         rows = table.pop("rows")  # the other keys hold for every row that does not set them
+        for row in rows:
+            row["protocol"] = table.get("protocol", {}) | row.get("protocol", {})
         return [parse_as(Published, table | row, path) for row in rows]
 
     def imported(self, path: Path, protocol: Protocol) -> Protocol:

@@ -26,11 +26,12 @@ from crosslens.core import (
 )
 from crosslens.core.errors import join_names
 from crosslens.media.samplers import pieces
-from crosslens.scoring.judges import Case, Inquiry, Pair, fenced
+from crosslens.scoring.judges import JUDGE_TOKENS, Case, Inquiry, Pair, fenced
 from crosslens.scoring.readers import json_in, visible_text
 
 # Room for a model that reasons before it answers.
 _GENERATION = Generation(max_tokens=4096, temperature=0.0)
+_JUDGING = Generation(max_tokens=JUDGE_TOKENS, temperature=0.0)
 
 
 class Custom(Benchmark):
@@ -76,7 +77,7 @@ class Custom(Benchmark):
             reference=str(question.answer),
             candidate=fenced(answer),
         )
-        return Inquiry(Request((text,), generation=_GENERATION), _read_verdict)
+        return Inquiry(Request((text,), generation=_JUDGING), _read_verdict)
 
     def grade(self, question: Question, reply: str, verdicts: Sequence[Verdict]) -> Grade:
         grade = super().grade(question, reply, verdicts)
