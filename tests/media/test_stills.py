@@ -2,14 +2,13 @@
 
 import io
 import random
-import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from crosslens.core import Frame, MediaError, Render, Video
-from crosslens.media.files import fingerprint, images_of, missing_files
+from crosslens.media.files import images_of, missing_files
 from tests.media.test_pixels import pixels
 from tests.support.videos import (
     image_size,
@@ -17,7 +16,6 @@ from tests.support.videos import (
     read_number,
     write_image,
     write_images,
-    write_video,
 )
 
 
@@ -157,27 +155,24 @@ def test_a_damaged_image_fails_only_itself(store, tmp_path, harm, suffix, render
     assert read_number(*store.jpegs(tmp_path, [2], render)) == 2
 
 
-@pytest.mark.parametrize(
-    ("name", "render", "thorough"),
-    [
-        ("a.jpg", Render(50), False),
-        ("a.png", Render(50), False),
-        ("a.png", Render(keep_stored=True), False),
-        ("a.jpg", Render(keep_stored=True), True),
-    ],
-)
-def test_bytes_missing_from_the_middle_are_found(new_store, tmp_path, name, render, thorough):
-    write_harmed(tmp_path / name, lambda data: data[:2000] + data[4000:])
+@pytest.mark.parametrize("render", [Render(50), Render(keep_stored=True)])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+@pytest.mark.parametrize("lost", [1000, 2000])
+def test_bytes_missing_from_the_middle_are_found(store, tmp_path, name, render, lost):
+    write_harmed(tmp_path / name, lambda data: data[:2000] + data[2000 + lost :])
     with pytest.raises(MediaError, match=name):
-        new_store(thorough=thorough).jpegs(tmp_path / name, [0], render)
+        store.jpegs(tmp_path / name, [0], render)
 
 
-def test_plain_stored_images_need_no_worker(store, tmp_path):
+def test_a_stored_image_is_decoded_once_until_it_changes(new_store, tmp_path):
     paths = [write_image(tmp_path / name) for name in ("a.jpg", "b.png")]
     render = Render(keep_stored=True)
-    store.prepare(Video(str(tmp_path)), [0, 1], render)
-    assert store.jpegs(tmp_path, [0, 1], render) == [path.read_bytes() for path in paths]
-    assert store.jobs == []
+    for store, jobs in ((new_store(), ["stills"]), (new_store(), [])):
+        assert store.jpegs(tmp_path, [0, 1], render) == [path.read_bytes() for path in paths]
+        assert store.jobs == jobs
+    write_harmed(paths[0], lambda data: data[:2000] + data[4000:])
+    with pytest.raises(MediaError, match=r"a\.jpg"):
+        store.jpegs(tmp_path, [0], render)
 
 
 @pytest.mark.parametrize("options", [{"progressive": True}, {"optimize": True}])
@@ -194,19 +189,3 @@ def test_missing_files_lists_each_absent_path_once(tmp_path):
     here, gone, lost = (str(full / name) for name in ("frame0.jpg", "gone.jpg", "lost.mp4"))
     videos = [Video(str(full)), Video(str(empty)), Video("list", (here, gone, gone)), Video(lost)]
     assert missing_files(videos * 2) == [str(empty), gone, lost]
-
-
-def test_fingerprints_follow_content_and_not_place(tmp_path):
-    write_video(tmp_path / "here/a.mp4")
-    write_images(tmp_path / "here/frames", 3)
-    write_image(tmp_path / "here/a.bmp")
-    shutil.copytree(tmp_path / "here", tmp_path / "there", copy_function=shutil.copyfile)
-
-    def prints(root):
-        return [fingerprint(Video(str(tmp_path / root / n))) for n in ("a.mp4", "frames", "a.bmp")]
-
-    assert prints("here") == prints("there")
-    write_video(tmp_path / "there/a.mp4", camera=1)
-    write_image(tmp_path / "there/frames/frame3.jpg")
-    write_image(tmp_path / "there/a.bmp", 1)
-    assert not set(prints("here")) & set(prints("there"))

@@ -15,16 +15,18 @@ class Timeline:
     seconds: Sequence[float]
     """Each frame's real timestamp, in display order, counted from the first frame."""
     fps: float
-    """The average rate."""
+    """The average rate, gaps aside."""
     width: int
     height: int
+    gaps: tuple[tuple[float, float], ...] = ()
+    """From when to when nothing was recorded, between one of a camera's files and the next."""
 
     def __len__(self) -> int:
         return len(self.seconds)
 
     @property
     def duration_seconds(self) -> float:
-        return len(self) / self.fps
+        return len(self) / self.fps + sum(stop - start for start, stop in self.gaps)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Whether two files, or two sets of weights, are the same."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,12 +35,22 @@ def digest_file(path: Path) -> str:
     """Return a digest of all of a file's content. A large file is read once, until it changes."""
     status = path.stat()
     state = digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    def read() -> tuple[str, int]:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest(), status.st_size
+
+    return remember_digest(state, read)
+
+
+def remember_digest(state: str, read: Callable[[], tuple[str, int]]) -> str:
+    """Return the digest of files in some `state`. `read` gives it, with how many bytes it read."""
     memo = cache_folder() / "digests" / state
     with suppress(OSError):
-        return memo.read_text()
-    with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
-    if status.st_size > _REMEMBERED_FROM_BYTES:
+        if remembered := memo.read_text():  # a crash can leave a renamed file empty
+            return remembered
+    content, size = read()
+    if size > _REMEMBERED_FROM_BYTES:
         with suppress(OSError):
             write_whole(memo, content)
     return content

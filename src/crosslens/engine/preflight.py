@@ -3,15 +3,23 @@
 import heapq
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 
-from crosslens.core import InputError, MediaError, Prompt, Question, QuestionError
+from crosslens.core import InputError, MediaError, Prompt, Question, QuestionError, Video
+from crosslens.core.threads import concurrently
 from crosslens.engine.planner import Planner
-from crosslens.media.files import fingerprint, missing_files
+from crosslens.media.files import missing_files
+from crosslens.media.fingerprints import (
+    READS_AT_ONCE,
+    fingerprint,
+    is_partial,
+    is_same_content,
+    sample_content,
+)
 from crosslens.media.samplers import Timelines
 from crosslens.media.store import FrameStore
 from crosslens.models import Provider
@@ -47,18 +55,40 @@ def refuse_missing_media(job: Job, questions: Sequence[Question]) -> None:
         )
 
 
-def refuse_changed_media(questions: Sequence[Question], attempts: Mapping[str, Attempt]) -> None:
-    """Replies about a video that has since been replaced must not be mixed with new ones."""
-    fingerprint_once = cache(fingerprint)
-    for question in questions:
-        attempt = attempts.get(question.id)
-        for video, shown in zip(question.videos, attempt.media if attempt else (), strict=False):
-            with suppress(MediaError):  # footage may be cleared away once it has been asked about
-                if fingerprint_once(video) != shown:
+def refuse_changed_media(
+    questions: Sequence[Question], attempts: Mapping[str, Attempt], others: Sequence[Question] = ()
+) -> None:
+    """Refuse to mix new replies with those about a video that has since been replaced.
+
+    `others` may hold other shards' questions. A video that only those show is not read in full.
+    """
+    mine = {video for question in questions for video in question.videos}
+    shown: dict[Video, dict[str, str]] = defaultdict(dict)
+    for question in (*questions, *others):
+        media = attempts[question.id].media if question.id in attempts else ()
+        for video, content in zip(question.videos, media, strict=False):
+            shown[video].setdefault(content, question.id)
+
+    def refuse(video: Video) -> None:
+        is_old = all(map(is_partial, shown[video]))
+        with suppress(MediaError):  # footage may be cleared away once it has been asked about
+            now = fingerprint(video) if video in mine and not is_old else sample_content(video)
+            for content, id in shown[video].items():
+                if not is_same_content(content, now):
                     raise InputError(
-                        f"The data differs: {video.path} has changed since question {question.id} "
-                        "was answered in this run. Choose another --out."
+                        f"The data differs: {video.path} has changed since question {id} was "
+                        "answered in this run. Choose another --out."
                     )
+            if is_old and video in due and not store.looks_as_in_format_1(video):
+                raise InputError(
+                    f"Version 0.1.0 showed another track of {video.path}, or another shape, than "
+                    "this one does, and the two are never mixed. Choose another --out."
+                )
+
+    unanswered = (q for q in questions if q.id not in attempts or not attempts[q.id].reply)
+    due = {video for question in unanswered for video in question.videos}
+    with FrameStore() as store:
+        list(concurrently(refuse, shown, min(READS_AT_ONCE, len(shown))))
 
 
 def refuse_changed_prompts(job: Job, folder: RunFolder, answered: Collection[str]) -> None:
@@ -106,7 +136,7 @@ def refuse_too_many_images(
 
 
 def frames_advice(job: Job, questions: Sequence[Question], timelines: Timelines, most: int) -> str:
-    """The largest `--frames` at which each of the questions has at most `most` images."""
+    """Name the largest `--frames` at which each of the questions has at most `most` images."""
 
     def too_many(frames: int) -> bool:
         trial = replace(job, protocol=replace(job.protocol, frames=frames))

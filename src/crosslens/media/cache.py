@@ -24,7 +24,7 @@ from crosslens.core import InputError, StopError
 from crosslens.core.disk import cache_folder, free_bytes, write_atomically, write_whole
 from crosslens.core.memo import Locks, Memo
 
-VERSION = 2
+VERSION = 3
 """Raise it with any change to the format, to which frame an index means, or to its pixels."""
 DEFAULT_GB = 50
 
@@ -160,9 +160,11 @@ class Shelf:
 
 
 class Cache:
-    def __init__(self) -> None:
-        self._root = cache_folder() / "frames"
-        self._stated_bytes = _stated_bytes()
+    """The user's cache, unless another `folder` and a size for it are given."""
+
+    def __init__(self, folder: Path | None = None, most_bytes: int | None = None) -> None:
+        self._root = folder or cache_folder() / "frames"
+        self._stated_bytes = most_bytes or _stated_bytes()
         self._shelves: Memo[Shelf] = Memo(_OPEN_SHELVES)
         self._counting = threading.Lock()
 

@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Iterable
 from decimal import Decimal
+from typing import NamedTuple
 
 from crosslens.core import MediaError, Video
 
@@ -15,10 +16,21 @@ IMAGE_SUFFIXES = (
 )  # fmt: skip
 VIDEO_SUFFIXES = (
     ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
-    ".flv", ".wmv", ".ogv", ".3gp",
+    ".flv", ".wmv", ".ogv", ".3gp", ".asf", ".mxf", ".dav", ".264", ".h264", ".265", ".h265",
 )  # fmt: skip
 _SAMPLED_BLOCKS = 8
 _BLOCK_BYTES = 4096
+
+
+class Listing(NamedTuple):
+    """The files of a video that is not a single video file. It has only one of the two."""
+
+    images: tuple[str, ...] = ()
+    recordings: tuple[str, ...] = ()
+
+
+def is_video(path: str) -> bool:
+    return path.lower().endswith(VIDEO_SUFFIXES)
 
 
 def is_image(path: str) -> bool:
@@ -29,8 +41,12 @@ def unreadable(path: str, error: OSError | ValueError) -> MediaError:
     return MediaError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.")
 
 
+def report_change(path: str) -> MediaError:
+    return MediaError(f"{path} changed while it was being read. Run again once it is complete.")
+
+
 def identity(path: str) -> str:
-    """A name that changes with the file's content, or with a folder's list of files.
+    """Return a name that changes with the file's content, or with a folder's list of files.
 
     The change time is part of it because, unlike the modification time, it cannot be put back.
     """
@@ -47,22 +63,48 @@ def identity(path: str) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {path!a}"
 
 
-def images_of(video: Video) -> tuple[str, ...] | None:
-    """The images that make up a video, in order, or None for a video file."""
-    if video.images:
-        return video.images
+def list_media(video: Video) -> Listing:
+    """Return a video's images or recordings, in order. A plain video file has neither."""
+    if video.images or video.files:
+        return Listing(video.images, video.files)
     if not os.path.isdir(video.path):
-        return (video.path,) if is_image(video.path) else None
+        return Listing((video.path,) if is_image(video.path) else ())
+    names = _list_folder(video.path)
+    images, videos = list(filter(is_image, names)), list(filter(is_video, names))
+    # Frames may lie beside the video that they came from, and recordings beside their thumbnails.
+    is_frames = len(images) > len(videos)
+    chosen = images if is_frames else videos or _list_videos_below(video.path)
+    paths = tuple(os.path.join(video.path, name) for name in _in_natural_order(chosen))
+    return Listing(images=paths) if is_frames else Listing(recordings=paths)
+
+
+def images_of(video: Video) -> tuple[str, ...] | None:
+    """Return the images that make up a video, in order, or None if it is made of video files."""
+    return list_media(video).images or None
+
+
+def list_files(video: Video) -> tuple[str, ...]:
+    """Return every file that a video's frames come from."""
+    listing = list_media(video)
+    return listing.images or listing.recordings or (video.path,)
+
+
+def _list_folder(folder: str) -> list[str]:
     try:
-        with os.scandir(video.path) as entries:
-            names = [
-                entry.name
-                for entry in entries
-                if is_image(entry.name) and not entry.name.startswith(".") and not entry.is_dir()
-            ]
+        with os.scandir(folder) as entries:
+            return [each.name for each in entries if each.name[0] != "." and not each.is_dir()]
     except OSError as error:
-        raise unreadable(video.path, error) from None
-    return tuple(os.path.join(video.path, name) for name in _in_natural_order(names))
+        raise unreadable(folder, error) from None
+
+
+def _list_videos_below(folder: str) -> list[str]:
+    """Recorders often make a folder for each day or hour."""
+    found: list[str] = []
+    for parent, inner, names in os.walk(folder):
+        inner[:] = [name for name in inner if name[0] != "."]
+        videos = (name for name in names if is_video(name) and name[0] != ".")
+        found += (os.path.relpath(os.path.join(parent, name), folder) for name in videos)
+    return found
 
 
 def _in_natural_order(names: list[str]) -> list[str]:
@@ -80,14 +122,14 @@ def _in_natural_order(names: list[str]) -> list[str]:
 
 
 def missing_files(videos: Iterable[Video]) -> list[str]:
-    """Every path that is absent, and every folder that holds no image, each once."""
-    paths = dict.fromkeys(path for video in videos for path in video.images or (video.path,))
-    return [path for path in paths if not os.path.isfile(path) and not _holds_images(path)]
+    """Return each path that is absent, and each folder that holds neither images nor videos."""
+    paths = dict.fromkeys(path for video in videos for path in video.paths)
+    return [path for path in paths if not os.path.isfile(path) and not _holds_media(path)]
 
 
-def _holds_images(path: str) -> bool:
+def _holds_media(path: str) -> bool:
     try:
-        return os.path.isdir(path) and bool(images_of(Video(path)))
+        return os.path.isdir(path) and any(list_media(Video(path)))
     except MediaError:
         return False
 

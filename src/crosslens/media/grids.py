@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from crosslens.core import Render
 from crosslens.core.content import grid_shape
-from crosslens.media._decode.pixels import encoded
+from crosslens.media._decode.pixels import encode_jpeg
 from crosslens.media.limits import check_size
 
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
@@ -39,7 +39,7 @@ def stitch(cells: Sequence[bytes], labels: Sequence[str], render: Render) -> byt
         left = place % columns * width + (width - frame.width) // 2
         canvas.paste(frame, (left, place // columns * height + (height - frame.height) // 2))
         frame.close()
-    return encoded(canvas, render)
+    return encode_jpeg(canvas, render)
 
 
 @lru_cache(256)

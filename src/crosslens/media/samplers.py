@@ -81,14 +81,22 @@ def _crossvid_frame(timeline: Timeline, seconds: float) -> int:
 
 
 def clip_spans(view: View, timeline: Timeline) -> list[tuple[float, float]]:
-    """A view's spans, cut off where its video ends."""
+    """Return the stretches of a view's spans in which its video has frames."""
     end = _end(timeline)
     if any(span.start_seconds >= end for span in view.spans):
         raise QuestionError(
             f"{view.video.path} lasts {end:g} s, so the span that {view.name!r} asks for starts "
             "after its end."
         )
-    return [(start, min(stop, end)) for start, stop in pieces(view, timeline)]
+    edges = [0.0, *(edge for gap in timeline.gaps for edge in gap), end]
+    recorded = list(zip(edges[::2], edges[1::2], strict=True))
+    overlaps = ((max(a, c), min(b, d)) for a, b in pieces(view, timeline) for c, d in recorded)
+    if not (spans := [(start, stop) for start, stop in overlaps if start < stop]):
+        raise QuestionError(
+            f"{view.video.path} recorded nothing in the span that {view.name!r} asks for, which "
+            "falls between two of its files."
+        )
+    return spans
 
 
 def _frames_within(view: View, timeline: Timeline) -> Sequence[int]:
@@ -151,7 +159,7 @@ def stitched(sampling: Sampling, view: int) -> Sequence[int]:
     timelines = {at: sampling.timelines(each.video) for at, each in views.items()}
     shortest = min(views, key=lambda at: _end(timelines[at]))
     clock, offset = timelines[shortest], views[shortest].offset_seconds
-    if any(each.spans or each.offset_seconds != offset for each in views.values()):
+    if any(v.spans or v.offset_seconds != offset or timelines[at].gaps for at, v in views.items()):
         shared = _shared_time([(views[at], timelines[at]) for at in views])
         runs = [_frames_starting(clock, start - offset, stop - offset) for start, stop in shared]
         frames = _union(runs)

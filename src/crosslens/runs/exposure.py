@@ -11,7 +11,8 @@ import orjson
 from crosslens.core import InputError, MediaError, Question, Video, digest
 from crosslens.core.files import read_templates
 from crosslens.core.options import PathLike
-from crosslens.media.files import fingerprint, images_of
+from crosslens.media.files import list_files
+from crosslens.media.fingerprints import sample_content
 
 RECORD_FILE = "trained_on.toml"
 TABLE = "trained_on"
@@ -57,11 +58,12 @@ class Marker:
         if video not in self._files:
             self._files[video] = frozenset()
             with suppress(MediaError):  # a blind run needs no media, and any other reports it
-                images = images_of(video)
+                paths = list_files(video)
+                # A file that differs only between its sampled blocks is still the same footage.
                 self._files[video] = (
-                    frozenset().union(*(self._marks_of(Video(image)) for image in images))
-                    if images and images != (video.path,)
-                    else frozenset({fingerprint(video)})
+                    frozenset({sample_content(Video(video.path))})
+                    if paths == (video.path,)
+                    else frozenset().union(*(self._marks_of(Video(path)) for path in paths))
                 )
         return self._files[video]
 

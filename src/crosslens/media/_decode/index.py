@@ -45,24 +45,38 @@ class Piece(NamedTuple):
     """About how many have to be decoded."""
 
 
+class Header(NamedTuple):
+    """What a file says of a track besides its frames."""
+
+    pixel_aspect: float = 1.0
+    """A stored pixel's width over its height."""
+    shaped_size: tuple[int, int] = (0, 0)
+    """The size at which a player shows it, if the pixels are not square."""
+    created: float | None = None
+    origin: float = 0.0
+    is_preferred: bool = True
+    """Whether FFmpeg would choose this track, as version 0.1.0 let it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Index:
     timeline: Timeline
     order: Order = "decoding"
     gops: Sequence[int] = ()
     """The fields of every `Gop`, one after another. An hour of MJPEG has 100,000 of them."""
+    header: Header = Header()  # noqa: RUF009 (it is immutable)
 
-    def stored(self) -> dict[str, bytes]:
+    def serialise(self) -> dict[str, bytes]:
         timeline = self.timeline
-        facts = json.dumps([timeline.fps, timeline.width, timeline.height, self.order])
+        facts = json.dumps([timeline.fps, timeline.width, timeline.height, self.order, self.header])
         seconds, gops = array("d", timeline.seconds), array("q", self.gops)
         return {"facts": facts.encode(), "seconds": seconds.tobytes(), "gops": gops.tobytes()}
 
     @classmethod
-    def restored(cls, parts: Mapping[str, bytes]) -> "Index":
-        fps, width, height, order = json.loads(parts["facts"])
+    def restore(cls, parts: Mapping[str, bytes]) -> "Index":
+        fps, width, height, order, header = json.loads(parts["facts"])
         timeline = Timeline(array("d", parts["seconds"]), fps, width, height)
-        return cls(timeline, order, array("q", parts["gops"]))
+        return cls(timeline, order, array("q", parts["gops"]), Header(*header))
 
     def ways(self, packets: int, most: int) -> int:
         """How many ways it pays to divide the decoding of so many packets."""

@@ -1,6 +1,7 @@
 """Building a video's index as cheaply as the file allows: from its own table, from its packets,
 or, where packets and frames do not pair up, by decoding it."""
 
+import math
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -11,7 +12,7 @@ from av import VideoFrame
 
 from crosslens.core import MediaError, Timeline
 from crosslens.media._decode.decoder import is_shown, layout, plain, prime
-from crosslens.media._decode.index import Gop, Index, Irregular, Order
+from crosslens.media._decode.index import Gop, Header, Index, Irregular, Order
 from crosslens.media._decode.pixels import displayed_size
 from crosslens.media._decode.source import Packet, Source
 
@@ -43,7 +44,7 @@ def build_index(reopen: Callable[[], Source]) -> Index:
             with suppress(Irregular):
                 return _from_table(source, first)
             with suppress(Irregular), closing(reopen()) as again:
-                return _assembled(again, first, _rows(again, again.all_packets()))
+                return _assemble(again, first, _rows(again, again.all_packets()))
     with closing(reopen()) as source:
         return _by_decoding(source)
 
@@ -56,7 +57,7 @@ def _from_table(source: Source, first: VideoFrame) -> Index:
     """MP4 and AVI list their packets, which saves reading the whole file."""
     if source.format not in ("mov", "avi") or source.codec == "vp8":
         raise Irregular
-    index = _assembled(source, first, _listed_rows(source))
+    index = _assemble(source, first, _listed_rows(source))
     # The list may stop early, and a file cut between B-frames ends with a gap in its times.
     last = Gop(*index.gops[-_GOP_FIELDS:])
     tail = list(islice(_rows(source, source.packets_from(last)), last.packets + 1))
@@ -91,7 +92,7 @@ def _rows(source: Source, packets: Iterable[Packet]) -> Iterator[_Row]:
         yield _Row(ticks, seek or 0, position, packet.size, packet.is_keyframe, shown)
 
 
-def _assembled(source: Source, first: VideoFrame, rows: Iterable[_Row]) -> Index:
+def _assemble(source: Source, first: VideoFrame, rows: Iterable[_Row]) -> Index:
     gops, ticks = array("q"), array("q")
     packets, timed = 0, True
     for group in _by_keyframe(rows):
@@ -111,7 +112,7 @@ def _assembled(source: Source, first: VideoFrame, rows: Iterable[_Row]) -> Index
     shown, leading = layout(source, order, Gop(*gops[:_GOP_FIELDS]))
     if leading.intersection(shown):
         raise Irregular  # cut from a longer file: only the decoder knows which of these it shows
-    return Index(_timeline(source, first, ticks, timed), order, gops)
+    return Index(_timeline(source, first, ticks, timed), order, gops, _header(source, first))
 
 
 def _by_keyframe(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
@@ -140,14 +141,28 @@ def _order(source: Source, gops: Sequence[int], distinct: bool) -> Order:
 
 
 def _by_decoding(source: Source) -> Index:
-    first, ticks, timed = None, array("q"), True
+    first, timed, key_tick = None, True, -math.inf
+    runs = [array("q")]
     for frame in plain(source):
         first = first or frame
-        ticks.append(frame.pts or 0)
+        if frame.key_frame and frame.pts is not None:
+            if frame.pts <= key_tick:  # recordings were joined, and the clock starts again
+                runs.append(array("q"))
+            key_tick = frame.pts
+        runs[-1].append(frame.pts or 0)
         timed = timed and frame.pts is not None
     if first is None:
         raise MediaError(f"{source.path} holds no frame that can be decoded.")
-    return Index(_timeline(source, first, sorted(ticks), timed))
+    ticks = [tick for run in runs for tick in sorted(run)]
+    return Index(_timeline(source, first, ticks, timed), header=_header(source, first))
+
+
+def _header(source: Source, first: VideoFrame) -> Header:
+    stream = source.stream
+    aspect = float(stream.sample_aspect_ratio or 1)
+    origin = float((stream.start_time or 0) * (stream.time_base or 0))
+    size = displayed_size(first, aspect)
+    return Header(aspect, size, source.read_creation_time(), origin, source.is_preferred)
 
 
 def _timeline(source: Source, first: VideoFrame, ticks: Sequence[int], timed: bool) -> Timeline:

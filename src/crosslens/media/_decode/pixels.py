@@ -22,6 +22,10 @@ _TURNS = {
     (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
 }
 
+# The scaler refuses the matrices from YCgCo (8) on, but for plain BT.2020 (9). As in FFmpeg 5, that
+# one stands in for constant-luminance BT.2020 (10), and BT.601 (5) for the others.
+_MATRICES = {8: 5, 10: 9} | dict.fromkeys(range(11, 256), 5)
+
 
 @cache
 def _scaler() -> VideoReformatter:
@@ -29,13 +33,18 @@ def _scaler() -> VideoReformatter:
     return VideoReformatter()
 
 
-def displayed_size(frame: VideoFrame) -> tuple[int, int]:
-    on_its_side = _matrix(frame)[0] == 0
-    return (frame.height, frame.width) if on_its_side else (frame.width, frame.height)
+def displayed_size(frame: VideoFrame, aspect: float = 1.0) -> tuple[int, int]:
+    width, height = stretch_size(frame, aspect)
+    return (height, width) if _matrix(frame)[0] == 0 else (width, height)
+
+
+def stretch_size(frame: VideoFrame, aspect: float) -> tuple[int, int]:
+    """Return the stored size with the width that pixels of this shape take up, as ffplay does."""
+    return max(1, round(frame.width * aspect)), frame.height
 
 
 def frame_jpeg(frame: VideoFrame, render: Render, size: tuple[int, int] | None = None) -> bytes:
-    """`size` is for a frame that has already been reduced from the size that `render` goes by."""
+    """Render a frame. A `size` overrules that of `render`, and is before the frame is turned."""
     size = size or render.size(frame.width, frame.height)
     if render.lanczos:
         image = (
@@ -46,16 +55,17 @@ def frame_jpeg(frame: VideoFrame, render: Render, size: tuple[int, int] | None =
     else:
         image = _rgb(frame, size)
     turn = _TURNS.get(_matrix(frame))
-    return encoded(image if turn is None else image.transpose(turn), render)
+    return encode_jpeg(image if turn is None else image.transpose(turn), render)
 
 
-def encoded(image: Image.Image, render: Render) -> bytes:
+def encode_jpeg(image: Image.Image, render: Render) -> bytes:
     image.save(file := io.BytesIO(), "JPEG", quality=render.quality)
     return file.getvalue()
 
 
 def _rgb(frame: VideoFrame, size: tuple[int, int]) -> Image.Image:
     """Scale and convert in one step, to four bytes a pixel, which Pillow takes without a copy."""
+    frame.colorspace = _MATRICES.get(frame.colorspace, frame.colorspace)
     scaled = _scaler().reformat(frame, *size, "rgb0", interpolation=Interpolation.AREA, threads=1)
     plane = scaled.planes[0]
     return Image.frombuffer("RGBX", size, cast(bytes, plane), "raw", "RGBX", plane.line_size, 1)

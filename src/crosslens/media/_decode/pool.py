@@ -5,16 +5,19 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
 from crosslens.core import MediaError, StopError
+from crosslens.core.threads import concurrently
 from crosslens.media._decode.index import Irregular
 
 HANG_SECONDS = 120.0
 """How long a worker may go without finishing a single packet."""
+PIECES_PER_WORKER = 4
+"""Work is cut finer than the workers are many, so that they end together."""
 
 # Unlike multiprocessing, this never imports the user's script a second time.
 _START = (
@@ -87,7 +90,7 @@ class _Worker:
 
 class Pool:
     def __init__(self, size: int) -> None:
-        self._size = size
+        self.size = size
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._changed = threading.Condition()
@@ -96,7 +99,7 @@ class Pool:
 
     @property
     def free(self) -> int:
-        return self._size - len(self._busy)
+        return self.size - len(self._busy)
 
     def run(
         self, job: str, subject: str, *arguments: Any, take: Callable[[str, bytes], None]
@@ -107,7 +110,7 @@ class Pool:
         """
         for is_retry in (False, True):
             try:
-                with self._borrowed(subject, fresh=is_retry) as worker:
+                with self._borrow(subject, fresh=is_retry) as worker:
                     kind, *why = worker.exchange((job, subject, *arguments), take)
                 break
             except _Lost:
@@ -133,6 +136,11 @@ class Pool:
         if kind == "failed":
             raise MediaError(*why)
 
+    def run_all(self, jobs: Sequence[tuple[Any, ...]], take: Callable[[str, bytes], None]) -> None:
+        """Run several jobs side by side, each given as the arguments of `run`."""
+        threads = min(len(jobs), self.size)
+        list(concurrently(lambda job: self.run(*job, take=take), jobs, threads))
+
     def close(self) -> None:
         with self._changed:
             self._closed.set()
@@ -150,7 +158,7 @@ class Pool:
             raise StopError("The frame store has been closed.")
 
     @contextmanager
-    def _borrowed(self, subject: str, fresh: bool) -> Iterator[_Worker]:
+    def _borrow(self, subject: str, fresh: bool) -> Iterator[_Worker]:
         with self._changed:
             self._changed.wait_for(lambda: self.free or self._closed.is_set())
             self._check_open()

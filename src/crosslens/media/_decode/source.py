@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
 from itertools import dropwhile
 from typing import Any, TypeAlias
@@ -11,6 +13,7 @@ import av
 from av.stream import Discard, Disposition
 
 from crosslens.core import MediaError
+from crosslens.media._decode import mpegts
 from crosslens.media._decode.index import Gop, Irregular
 from crosslens.media.limits import MAX_PIXELS, check_length, check_size
 
@@ -20,10 +23,9 @@ Packet: TypeAlias = "av.Packet[Any]"
 # and image patterns would have it open other files or addresses.
 _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,nut,dv,gif,ivf,yuv4mpegpipe,"
-    "h264,hevc,obu,m4v,mpegvideo,mjpeg"
+    "rm,wtv,dhav,apng,h263,h264,hevc,vvc,vc1,av1,obu,m4v,mpegvideo,mjpeg"
 )
 _SOUGHT_BY_POSITION = {"mpegts", "mpeg", "h264", "hevc", "obu", "m4v", "mpegvideo", "mjpeg"}
-_TS_PACKET_BYTES = (188, 192, 204)
 _ZEROS = bytes(32)
 
 # Demuxers and decoders carry on past damage, and often say so only in the log.
@@ -65,7 +67,9 @@ def _has_hole(packet: Packet) -> bool:
 class Source:
     """`alive` is called for each packet, which is how a slow file is told from a hang."""
 
-    def __init__(self, path: str, alive: Callable[[], None], threads: int = 1) -> None:
+    def __init__(
+        self, path: str, alive: Callable[[], None], threads: int = 1, track: int = 1
+    ) -> None:
         self.path, self._alive, self.threads = path, alive, threads
         _log().clear()
         try:
@@ -81,7 +85,8 @@ class Source:
                 "be a playlist or another kind of file."
             ) from None
         self.format = self._container.format.name.partition(",")[0]
-        self.stream = self._main_stream()
+        self.stream = self._choose_stream(track)
+        self.is_preferred = self._container.streams.best("video") is self.stream
         self._decoder = self.stream.codec_context
         self.codec = self._decoder.codec.canonical_name
         check_size(path, self._decoder.width, self._decoder.height)
@@ -90,7 +95,7 @@ class Source:
         self._check_complete()
         self._check_log(decoding=False)
 
-    def _main_stream(self) -> av.VideoStream:
+    def _choose_stream(self, track: int) -> av.VideoStream:
         streams = [
             stream
             for stream in self._container.streams.video
@@ -98,12 +103,22 @@ class Source:
         ]
         if not streams:
             raise MediaError(f"{self.path} has no video stream in a known codec.")
-        best = self._container.streams.best("video")
-        main = next((stream for stream in streams if stream is best), streams[0])
+        if not 1 <= track <= len(streams):
+            raise MediaError(
+                f"{self.path} has {len(streams)} video track(s), so there is no track {track}."
+            )
+        main = streams[track - 1]
         for stream in self._container.streams:
             if stream is not main:
                 stream.discard = Discard.all
         return main
+
+    def read_creation_time(self) -> float | None:
+        """Return the time that the file's metadata gives, in seconds since 1970."""
+        with suppress(KeyError, ValueError):
+            time = datetime.fromisoformat(self._container.metadata["creation_time"])
+            return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        return None
 
     def _check_complete(self) -> None:
         entries = self.stream.index_entries
@@ -114,10 +129,8 @@ class Source:
                 declared = int.from_bytes(file.read(8)[4:], "little")
             # A writer that could not go back to fill in the length leaves all ones there.
             end = max(end, declared % 0xFFFFFFFF)
-        size = os.path.getsize(self.path)
-        if end > size or (
-            self.format == "mpegts" and all(size % unit for unit in _TS_PACKET_BYTES)
-        ):
+        is_torn = self.format == "mpegts" and not mpegts.ends_whole(self.path)
+        if is_torn or end > os.path.getsize(self.path):
             raise self.damaged("it is cut short")
 
     def close(self) -> None:
@@ -130,8 +143,11 @@ class Source:
 
     def packets(self) -> Iterator[Packet]:
         """The packets from wherever the file was left."""
+        packets = self._container.demux(self.stream)
         try:
-            for packet in self._container.demux(self.stream):
+            for packet in (
+                mpegts.pass_joins(self.path, packets) if self.format == "mpegts" else packets
+            ):
                 self._alive()
                 self._check_log(decoding=False)
                 if packet.is_corrupt or (self.codec in ("h264", "hevc") and _has_hole(packet)):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from crosslens.core import MediaError, Render
-from crosslens.media._decode.pixels import encoded, frame_jpeg
+from crosslens.media._decode.pixels import encode_jpeg, frame_jpeg
 from crosslens.media.limits import check_size
 
 Pixels = NDArray[np.uint8]
@@ -23,17 +23,18 @@ _JPEG = ("JPEG", "MPO")
 # Cameras often leave a few spare bytes. Many, after the picture, mean that decoding lost its way.
 _JPEG_DAMAGE = re.compile(
     r"[Pp]remature end|bad \w+ code|instead of RST|\d\d+ extraneous bytes before marker 0xd[0-79]"
+    r"|\d{3} extraneous bytes before marker 0x(c4|da)"  # between the scans of a progressive JPEG
 )
 
 
 def still_size(path: str) -> tuple[int, int]:
-    with _opened(path) as (image, _):
+    with _open_image(path) as (image, _):
         return _displayed_size(image)
 
 
 def still_jpeg(path: str, render: Render) -> bytes:
     """The rendered image, or no bytes where the file is sound and is to be sent as it is."""
-    with _opened(path) as (image, data):
+    with _open_image(path) as (image, data):
         shown = _displayed_size(image)
         size = render.size(*shown)
         upright = _orientation(image) == 1
@@ -47,12 +48,12 @@ def still_jpeg(path: str, render: Render) -> bytes:
         if as_stored:
             return b""
         if render.lanczos or size == shown:
-            return encoded(Image.fromarray(rgb).resize(size, Image.Resampling.LANCZOS), render)
+            return encode_jpeg(Image.fromarray(rgb).resize(size, Image.Resampling.LANCZOS), render)
         return frame_jpeg(VideoFrame.from_numpy_buffer(rgb), render, size)
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[tuple[Image.Image, bytes]]:
+def _open_image(path: str) -> Iterator[tuple[Image.Image, bytes]]:
     try:
         with open(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:
             check_size(path, *image.size)

@@ -13,18 +13,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
+from av import VideoFrame
 from PIL import Image
 
 from crosslens.core import MediaError, Render, Timeline
 from crosslens.media._decode.decoder import plain, prime, sparse
 from crosslens.media._decode.index import Gop, Index, Irregular, Order
 from crosslens.media._decode.indexer import build_index
-from crosslens.media._decode.pixels import frame_jpeg
+from crosslens.media._decode.pixels import frame_jpeg, stretch_size
 from crosslens.media._decode.source import Source
+from crosslens.media.limits import check_size
 
 Entries = Iterator[tuple[str, bytes]]
 Settings = tuple[Any, ...]
 """The fields of a `Render`."""
+Track = tuple[str, str, int]
+"""The fields of a `FileTrack`."""
 
 _HEARTBEAT_SECONDS = 0.25
 
@@ -48,43 +52,49 @@ class Jobs:
 
     def __init__(self, alive: Callable[[], None]) -> None:
         self._alive = alive
-        self._kept: dict[tuple[str, int], Source] = {}
+        self._kept: dict[tuple[Track, int], Source] = {}
 
-    def index(self, path: str) -> Entries:
-        yield from build_index(lambda: Source(path, self._alive)).stored().items()
+    def index(self, path: str, track: int) -> Entries:
+        yield from build_index(lambda: Source(path, self._alive, track=track)).serialise().items()
 
     @_threaded
     def sparse_frames(
         self,
         threads: int,
-        path: str,
-        identity: str,
-        order: Order,
+        track: Track,
         settings: Settings,
+        aspect: float,
+        order: Order,
         gops: Sequence[tuple[int, ...]],
         frames: Sequence[int],
     ) -> Entries:
         # The file stays open, because the next job is often another piece of it.
-        if (identity, threads) not in self._kept:
+        if (track, threads) not in self._kept:
             self.forget()
-            prime(self._kept.setdefault((identity, threads), Source(path, self._alive, threads)))
-        source, render = self._kept[identity, threads], Render(*settings)
+            prime(self._kept.setdefault((track, threads), self._open(track, threads)))
+        source, render = self._kept[track, threads], Render(*settings)
         try:
             for index, frame in sparse(source, order, [Gop(*gop) for gop in gops], frames):
-                yield str(index), frame_jpeg(frame, render)
+                yield str(index), _render(source, frame, render, aspect)
         except MediaError:
             raise Irregular from None  # seeking may be at fault, so a plain decode decides
 
     @_threaded
     def plain_frames(
-        self, threads: int, path: str, frames: Sequence[int], settings: Settings, total: int | None
+        self,
+        threads: int,
+        track: Track,
+        settings: Settings,
+        aspect: float,
+        frames: Sequence[int],
+        total: int | None,
     ) -> Entries:
         """With `total`, go on to the end and check that the file has as many frames."""
         wanted, render, count = set(frames), Render(*settings), 0
-        with closing(Source(path, self._alive, threads)) as source:
+        with closing(self._open(track, threads)) as source:
             for count, frame in enumerate(plain(source), 1):
                 if count - 1 in wanted:
-                    yield str(count - 1), frame_jpeg(frame, render)
+                    yield str(count - 1), _render(source, frame, render, aspect)
                 if total is None and count > frames[-1]:
                     return
             if count != total:
@@ -93,7 +103,7 @@ class Jobs:
     def still_index(self, path: str) -> Entries:
         from crosslens.media._decode.stills import still_size
 
-        yield from Index(Timeline([0.0], 1.0, *still_size(path))).stored().items()
+        yield from Index(Timeline([0.0], 1.0, *still_size(path))).serialise().items()
 
     def stills(self, paths: Sequence[tuple[str, str]], settings: Settings) -> Entries:
         from crosslens.media._decode.stills import still_jpeg
@@ -111,6 +121,15 @@ class Jobs:
     def forget(self) -> None:
         while self._kept:
             self._kept.popitem()[1].close()
+
+    def _open(self, track: Track, threads: int) -> Source:
+        path, _, number = track
+        return Source(path, self._alive, threads, number)
+
+
+def _render(source: Source, frame: VideoFrame, render: Render, aspect: float) -> bytes:
+    check_size(source.path, *(size := stretch_size(frame, aspect)))
+    return frame_jpeg(frame, render, render.size(*size))
 
 
 def serve() -> None:
