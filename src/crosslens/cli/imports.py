@@ -14,7 +14,11 @@ def command(
     benchmark: BenchmarkName,
     data: Data,
     replies: Annotated[
-        Path, typer.Option(help="The authors' result files, or a table with `id` and `reply`.")
+        Path,
+        typer.Option(
+            help="The authors' result files, lmms-eval's sample logs, or a table with `id` and "
+            "`reply`."
+        ),
     ],
     out: RunOut,
     model: Annotated[str | None, typer.Option(help="A name for the model that replied.")] = None,

@@ -1,20 +1,25 @@
 """`import` and `export`: replies made elsewhere come in, and results go out."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from crosslens.core import MAIN, InputError
+from crosslens.benchmarks import Benchmark
+from crosslens.core import InputError
 from crosslens.core.disk import guard_writes, refuse_overwrite
 from crosslens.core.errors import join_names, unknown
-from crosslens.core.files import write_csv
+from crosslens.core.files import read_rows, write_csv
 from crosslens.core.options import ImportOptions, PathLike
+from crosslens.engine import lmms_logs
 from crosslens.engine.jobs import load_job, load_under
 from crosslens.engine.runner import score_folder
-from crosslens.runs import Attempt, RunFolder, Summary, read_run
+from crosslens.runs import Attempt, RunFolder, Summary, read_runs, tabulate
 
 IMPORTED = "imported"
 """`Protocol.prompts` of a run whose requests were made by another program."""
+_CSV_MARK = b"id,task,question,key,reply,answer,status,value,authors_rule"
 
 
 def import_replies(
@@ -26,14 +31,15 @@ def import_replies(
     model: str | None = None,
     **options: Any,
 ) -> Summary:
-    """Make a run from the authors' result files and score it. No media is needed.
+    """Make a run from replies that were made elsewhere, and score it. No media is needed.
 
     Args:
         benchmark: A name that `list_benchmarks` gives.
         data: The benchmark's folder, or a file of your own questions.
-        replies: The authors' result files, or a table with the columns `id` and `reply`.
+        replies: The authors' result files, lmms-eval's sample logs (a file or a folder), or a
+            table with the columns `id` and `reply`.
         out: The run's folder.
-        model: A name for the model that replied. By default, that of the file.
+        model: A name for the model that replied. By default, the logs' or the file's.
         **options: Any field of `ImportOptions`. How the model was asked is not known, so the
             protocol holds only the frame settings that are given here.
     """
@@ -50,11 +56,20 @@ def import_replies(
         max_side=chosen.max_side,
         max_pixels=chosen.max_pixels,
     )
-    job = replace(job, protocol=job.benchmark.imported(source, protocol))
+    logs = lmms_logs.find_logs(source)
+    is_table = not logs and _is_reply_table(source)
+    recorded = protocol if logs or is_table else job.benchmark.imported(source, protocol)
+    job = replace(job, protocol=recorded)
     # A reply that --limit leaves out is not one to an unknown question.
     limited = protocol.limit is not None
     whole = load_under(benchmark, data, replace(protocol, limit=None)) if limited else job
-    found = job.benchmark.read_replies(source, whole.questions)
+    if logs:
+        found = lmms_logs.read_logs(logs, whole.questions)
+        model = model or lmms_logs.read_model_name(logs)
+    elif is_table:
+        found = Benchmark.read_replies(job.benchmark, source, whole.questions)
+    else:
+        found = job.benchmark.read_replies(source, whole.questions)
     if not any(question.id in found for question in job.questions):
         raise InputError(f"{replies} holds no reply to any of the questions in {data}.")
     with folder.writing(job, model or source.absolute().stem):
@@ -71,43 +86,31 @@ def import_replies(
     return score_folder(folder, chosen)
 
 
-def export(run: PathLike, *, format: str, to: PathLike) -> list[Path]:
-    """Write a run's results in another form, and return the files.
+def _is_reply_table(path: Path) -> bool:
+    """Tell whether a file has rows of `id` and `reply`, which every benchmark takes."""
+    with suppress(InputError):
+        return any({"id", "reply"} <= row.keys() for row in read_rows(path, (), ("id", "reply")))
+    return False
+
+
+def export(run: PathLike | Sequence[PathLike], *, format: str, to: PathLike) -> list[Path]:
+    """Write runs' results in another form, and return the files.
 
     Args:
-        run: The run's folder.
+        run: A run's folder. For "csv", also several, or a folder of runs such as a suite's.
         format: "authors" for the benchmark authors' result files, or "csv" for a row per question.
         to: The file or folder to write. Nothing but an earlier export is replaced.
     """
     if format not in ("authors", "csv"):
         raise unknown("format", format, ["authors", "csv"])
-    scored, path = read_run(run), Path(to).expanduser()
-    job = scored.job
-    if format == "authors":
-        published = [result for result in scored.results if not result.question.copy_of]
-        with guard_writes("--to"):
-            return job.benchmark.write_results(
-                path, published, scored.model, scored.protocol, job.data
-            )
-    refuse_overwrite(path, "--to", b"id,task,question,key,reply,answer,status,value,authors_rule")
-    measures = list(dict.fromkeys(m for result in scored.results for m in result.score.credits))
-    tags = list(dict.fromkeys(tag for question in job.questions for tag in question.tags))
-    rows = [
-        {
-            "id": result.question.id,
-            "task": result.question.task,
-            "question": result.question.text,
-            "key": result.question.answer,
-            "reply": result.reply and result.reply.text,
-            "answer": result.score.answer,
-            "status": result.score.status,
-            "value": result.score.credit().value,
-            "authors_rule": result.score.credit().authors_rule,
-            **{name: result.score.credit(name).value for name in measures if name != MAIN},
-            "reason": result.score.reason,
-            **{f"tag:{tag}": result.question.tags.get(tag) for tag in tags},
-        }
-        for result in scored.results
-    ]
-    write_csv(path, list(rows[0]), [list(row.values()) for row in rows])
-    return [path]
+    runs, path = read_runs(run), Path(to).expanduser()
+    if format == "csv":
+        refuse_overwrite(path, "--to", _CSV_MARK)
+        write_csv(path, *tabulate(runs))
+        return [path]
+    if len(runs) > 1:
+        raise InputError("The authors' files hold one run. Export each, or use --format csv.")
+    scored, job = runs[0], runs[0].job
+    published = [result for result in scored.results if not result.question.copy_of]
+    with guard_writes("--to"):
+        return job.benchmark.write_results(path, published, scored.model, scored.protocol, job.data)

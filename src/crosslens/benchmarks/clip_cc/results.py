@@ -12,6 +12,7 @@ from crosslens.benchmarks.clip_cc.files import PREDICTIONS
 from crosslens.core import InputError
 from crosslens.core.disk import write_json, write_whole
 from crosslens.core.progress import notify
+from crosslens.core.score import PENDING
 from crosslens.scoring.similarity import MEASURES
 
 SUMMARIES = Path("results/embedding_models/aggregated_results")
@@ -56,7 +57,7 @@ def scores_by_clip(results: Sequence[Result], judge: str) -> ByClip | None:
     for result in results:
         if (verdict := result.verdicts.get(judge)) is not None:
             scores[result.question.id] = [verdict.credits[name].authors_rule for name in MEASURES]
-        elif result.score.status in ("failed", "unjudged"):
+        elif result.score.status in PENDING:
             return None
         else:
             scores[result.question.id] = [0.0] * len(MEASURES)

@@ -83,6 +83,7 @@ class CrossVid(Benchmark):
     )
     defaults = Protocol(frames=128, max_side=360)
     templates = Path(__file__).with_name("prompts.toml")
+    cuts_clips = True  # the true times of PSS's segments would give their order away
     download = Download(
         repository="Chuntianli/CrossVid",
         revision="4cc98eee034e6f3950c19803485402661f54c1f8",

@@ -14,6 +14,7 @@ from crosslens.core import InputError, Question, Reply
 from crosslens.core.disk import write_whole
 from crosslens.core.errors import join_names
 from crosslens.core.files import Row, read_rows
+from crosslens.core.score import PENDING
 from crosslens.core.values import quote_value
 from crosslens.scoring.credit import iou
 
@@ -115,7 +116,7 @@ def _row(result: Result) -> dict[str, Any]:
 def _marks(result: Result, judge: str) -> dict[str, Any]:
     if judge in result.verdicts:
         marks = dict(result.verdicts[judge].details)
-    elif result.score.status in ("unjudged", "failed"):
+    elif result.score.status in PENDING:
         return {}
     else:  # an empty or refused reply, which no judge is asked about
         marks = dict.fromkeys(("coverage", "correctness"), [False] * int(result.question.weight))
