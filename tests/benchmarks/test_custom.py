@@ -7,7 +7,7 @@ import pytest
 
 import crosslens
 from crosslens.benchmarks.custom import Custom
-from crosslens.benchmarks.custom.columns import FIELDS
+from crosslens.benchmarks.table.columns import FIELDS
 from crosslens.core import (
     MAIN,
     Clip,
@@ -105,8 +105,8 @@ def test_a_spreadsheet_gives_what_json_gives(tmp_path, table):
     [question] = load(tmp_path, row | {"tags": {"weather": "rain"}})
     assert question.id == "7"
     assert question.views == (
-        View("Video 1", Video(str(tmp_path / "in/a.mp4"))),
-        View("Door", Video(str(tmp_path / "b b.mp4")), (Span(3.5, 65),), -0.4),
+        View("Video 1", Video(str(tmp_path / "in/a.mp4"), square_pixels=True)),
+        View("Door", Video(str(tmp_path / "b b.mp4"), square_pixels=True), (Span(3.5, 65),), -0.4),
     )
     assert load_table(tmp_path, table) == [question]
 
@@ -135,7 +135,7 @@ def test_images_references_tags_and_rubric(tmp_path):
     }
     [question] = load(tmp_path, row)
     first, second, who = (str(tmp_path / name) for name in ("1.jpg", "2.jpg", "who.png"))
-    assert question.videos == (Video(first, (first, second), 2), Video(who))
+    assert question.videos == (Video(first, (first, second), 2, square_pixels=True), Video(who))
     assert (question.id, question.group) == ("question-1", "yard")
     assert question.tags == {"night": "yes", "weather": "rain", "split": "test"}
     assert question.rubric == {"provenance": {"events": [1]}}

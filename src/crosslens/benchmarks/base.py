@@ -3,7 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -118,6 +118,8 @@ class Benchmark(ABC):
     """The content of the user's `benchmark.toml` that it was made from. Its runs store this."""
     card: Card
     defaults: Protocol = Protocol(frames=32, max_side=640)
+    cuts_clips: bool = False
+    """Whether a view's spans are a clip that is timed from 0, and not by its video."""
     templates: ClassVar[Path | None] = None
     """A TOML file of its prompt templates."""
     download: Download | None = None
@@ -208,13 +210,7 @@ class Benchmark(ABC):
     def published(self) -> list[Published]:
         """The rows of `published.toml` beside the benchmark's module, if there is one."""
         path = Path(inspect.getfile(type(self))).with_name("published.toml")
-        if not path.is_file():
-            return []
-        table = read_toml(path)
-        rows = table.pop("rows")  # the other keys hold for every row that does not set them
-        for row in rows:
-            row["protocol"] = table.get("protocol", {}) | row.get("protocol", {})
-        return [parse_as(Published, table | row, path) for row in rows]
+        return parse_published(read_toml(path), path) if path.is_file() else []
 
     def imported(self, path: Path, protocol: Protocol) -> Protocol:
         """The protocol with whatever the authors' result files record of how they were made."""
@@ -237,6 +233,14 @@ class Benchmark(ABC):
     ) -> list[Path]:
         """Write the authors' result files to `path`, and return them."""
         raise InputError(f"{self.card.title} has no result files of its own. Use --format csv.")
+
+
+def parse_published(table: Mapping[str, Any], where: object) -> list[Published]:
+    """Return a table's `rows`. Its other keys hold for every row that does not set them."""
+    shared = {key: value for key, value in table.items() if key != "rows"}
+    rows = parse_as(list[dict[str, Any]], table.get("rows"), f"{where}, rows")
+    found = [parse_as(Published, shared | row, where) for row in rows]
+    return [replace(row, protocol={**shared.get("protocol", {}), **row.protocol}) for row in found]
 
 
 def pooled(name: str, questions: Iterable[Question], measure: str = MAIN) -> Metric:

@@ -21,7 +21,10 @@ _KEYS = {
     "multi": 'options\' capital letters in order, such as "BD"',
     "order": "a list of the numbers from 1 to n",
     "interval": "a list of a start and a later end",
+    "moment": "a number of seconds",
     "count": "a whole number",
+    "number": "a number",
+    "yes_no": '"yes" or "no"',
 }
 
 
@@ -92,6 +95,8 @@ def _key_fits(question: Question) -> bool:
             return sorted(key) == list(range(1, (len(question.options) or len(key)) + 1))
         case "interval", [start, end]:
             return bool(start < end)
+        case ("moment" | "number", int() | float()) | ("yes_no", "yes" | "no"):
+            return True
         case ("count", int()) | ("open" | "description", str()):
             return True
     return False

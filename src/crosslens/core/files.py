@@ -112,14 +112,19 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_templates(path: Path) -> dict[str, str]:
-    """A TOML file of prompt templates. One inside a table is named `table.key`."""
+    """Read a TOML file of prompt templates."""
+    return flatten_templates(read_toml(path), path)
+
+
+def flatten_templates(tables: Mapping[str, Any], where: object) -> dict[str, str]:
+    """Return templates by name. One inside a table is named `table.key`."""
     templates = {}
-    for name, value in read_toml(path).items():
+    for name, value in tables.items():
         named = {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else None
         templates.update({name: value} if named is None else named)
     for name, template in templates.items():
         if not isinstance(template, str):
-            raise InputError(f"{path}: the template {name!r} must be text in quotes.")
+            raise InputError(f"{where}: the template {name!r} must be text in quotes.")
     return templates
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from crosslens.benchmarks import find_benchmark
+from crosslens.benchmarks import benchmark_names, find_benchmark
 from crosslens.core import InputError
-from crosslens.core.plugins import plugin_names
 from crosslens.core.progress import notify
 
 
@@ -35,7 +34,7 @@ def list_benchmarks(name: str | None = None) -> list[Listed]:
     if name:
         return [_listed(name)]
     found = []
-    for each in plugin_names("benchmark"):
+    for each in benchmark_names():
         try:
             found.append(_listed(each))
         except InputError as error:
@@ -47,7 +46,7 @@ def _listed(name: str) -> Listed:
     benchmark = find_benchmark(name)
     card, defaults, download = benchmark.card, benchmark.defaults, benchmark.download
     return Listed(
-        name=name.lower(),
+        name=benchmark.name,
         title=card.title,
         about=card.about,
         tasks=card.tasks,
