@@ -10,10 +10,12 @@ from crosslens.benchmarks.base import (
     pooled,
     pooled_by,
 )
+from crosslens.benchmarks.overview import Overview, survey_questions
 from crosslens.benchmarks.registry import BenchmarkLike, benchmark_names, find_benchmark
 from crosslens.scoring.judges import Inquiry, Pair, fenced
 
 __all__ = [
-    "Benchmark", "BenchmarkLike", "Card", "Download", "Inquiry", "Pair", "Published", "Result",
-    "benchmark_names", "fenced", "find_benchmark", "mean_of", "pooled", "pooled_by",
+    "Benchmark", "BenchmarkLike", "Card", "Download", "Inquiry", "Overview", "Pair", "Published",
+    "Result", "benchmark_names", "fenced", "find_benchmark", "mean_of", "pooled", "pooled_by",
+    "survey_questions",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Benchmarks that are data: a table of questions, and a `benchmark.toml` that says how to read it."""
+"""Benchmarks that are data: a table of questions, and the `benchmark.toml` that describes it."""
 
 from crosslens.benchmarks.table.benchmark import TableBenchmark
 

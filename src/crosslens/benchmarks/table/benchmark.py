@@ -81,7 +81,8 @@ class TableBenchmark(Benchmark):
     def load(self, data: Path, protocol: Protocol) -> list[Question]:
         layouts = self.declared.find_layouts(protocol.settings.get("split"))
         layout, folder, files = find_files(data, layouts)
-        rows = read_records(layout, folder, files)
+        if not (rows := read_records(layout, folder, files)):
+            raise InputError(f"{files[0]} holds no questions.")
         questions = build_questions(rows, folder, layout, is_published=not self.card.is_own)
         self._check_names(questions)
         has_all_tasks = {question.task for question in questions} >= set(self.card.tasks)

@@ -172,6 +172,6 @@ class Declaration(_Section):
         return tuple(dict.fromkeys(layout.split for layout in layouts if layout.split))
 
     def find_layouts(self, split: str | None) -> list[Layout]:
-        """Return the layouts of a split, or of the default one, in the order that they are tried."""
+        """Return the layouts of a split, or of the default one, in the order of trying."""
         wanted = self.questions.split if split is None else split
         return [layout for layout in (self.questions, *self.layouts) if layout.split == wanted]

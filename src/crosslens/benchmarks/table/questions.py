@@ -94,7 +94,8 @@ class _Builder:
 
     def build_faulty(self, written: Row, place: int, problem: str, beside: Question) -> Question:
         """Return what can be told of a row, so that it counts against the right scores."""
-        id, task, tags = f"question-{place}", beside.task, {}
+        id, task = f"question-{place}", beside.task
+        tags: dict[str, str] = {}
         with suppress(InputError):
             task = self._read_label(written, "task") or task
         with suppress(InputError):

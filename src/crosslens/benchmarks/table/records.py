@@ -65,9 +65,7 @@ def read_records(layout: Layout, folder: Path, files: Sequence[Path]) -> list[Ro
     unused = named | set(map(_spell, layout.ignore))
     synonyms = {name: meant for name, meant in SYNONYMS.items() if name not in unused}
     by_file = {path: _read_file(path, layout, named, synonyms) for path in files}
-    if not any(by_file.values()):
-        raise InputError(f"{files[0]} holds no questions.")
-    if not unused:
+    if not (unused and any(by_file.values())):
         return [row for rows in by_file.values() for row in rows]
 
     columns = {name for rows in by_file.values() for row in rows for name in row}
@@ -105,7 +103,7 @@ def _list_names(source: str) -> list[str]:
 
 
 def _declare(layout: Layout, fields: Mapping[str, Any]) -> dict[str, Any]:
-    declared = {}
+    declared: dict[str, Any] = {}
     for field in _DECLARED:
         match getattr(layout, field):
             case float(number):

@@ -18,7 +18,8 @@ _ANNOUNCEMENTS = (
     *(f"{words} is" for words in ("the answer", "my answer", "the choice", "my choice")),
     *(f"{rank} {noun} is" for rank in ("correct", "the correct") for noun in ("answer", "choice")),
     *("best answer is", "the best answer is", "the best option is", "the correct option is"),
-    *("i choose", "i select", "i pick", "옵션", "정답은", "답은", "답:", "答案是", "答案为", "选", "答えは"),
+    *("i choose", "i select", "i pick"),
+    *("옵션", "정답은", "답은", "답:", "答案是", "答案为", "选", "答えは"),
 )  # fmt: skip
 _NUMBER_WORDS = {
     word: value
@@ -101,7 +102,7 @@ def _egoschema(question: Question, reply: str) -> float:
 
 
 def _cvbench(question: Question, reply: str) -> float:
-    """Its yes-or-no questions are asked with letters here, so the word and its letter both count."""
+    """Its yes-or-no questions get letters here, so the word and its letter both count."""
     found = re.search("[A-D]|YES|NO", _LEAD_IN.sub("", reply), re.IGNORECASE)
     word = question.options[LETTERS.index(str(question.answer))].rstrip(".").upper()
     return float(found is not None and found[0].upper() in (question.answer, word))

@@ -143,8 +143,8 @@ def _list_subtitles(value: Any) -> list[Any]:
     names = paths_of(value)
     if not all(name is None or str(name).lower().endswith(_SUBTITLE_SUFFIXES) for name in names):
         raise BadValueError(
-            f"{quote_value(value)} is not the name of an SRT, VTT or JSON file. To leave the column "
-            "out, list it under ignore in a benchmark.toml."
+            f"{quote_value(value)} is not the name of an SRT, VTT or JSON file. To leave the "
+            "column out, list it under ignore in a benchmark.toml."
         )
     return names
 
