@@ -13,7 +13,7 @@ import pytest
 import crosslens
 from crosslens.benchmarks import Result, find_benchmark
 from crosslens.core import MAIN, Credit, Protocol, Question, Score, Wording, digest
-from crosslens.engine.early_stop import Goal, Watch
+from crosslens.engine.early_stop import Goal, Monitor
 from crosslens.runs.job import Job
 from crosslens.scoring.sequential import find_bound
 from tests.support.jobs import cli, id_in, write_rows
@@ -45,9 +45,9 @@ def simulate(seed, total, gap):
     before, after = answer(0), answer(gap / 0.398)
     baseline = SimpleNamespace(results=before.values(), folder=SimpleNamespace(path=Path("base")))
     job = Job("custom", find_benchmark("custom"), Path(), Protocol(), Wording({}), questions)
-    watch = Watch(Goal(baseline, None, seed), job, has_judges=False)
-    watch.update(after, lambda new: [after[question.id] for question in new])
-    return watch.stopped.stop
+    monitor = Monitor(Goal(baseline, None, seed), job, has_judges=False)
+    monitor.update(after, lambda new: [after[question.id] for question in new])
+    return monitor.stopped.stop
 
 
 def test_equal_models_seldom_get_a_verdict():

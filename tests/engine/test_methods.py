@@ -5,10 +5,12 @@ import random
 import threading
 import time
 from functools import partial
+from itertools import groupby
 
 import pytest
 
 import crosslens
+from tests.support import crossvid
 from tests.support.jobs import LETTERS, cli, id_in, looking, read_rows, write_rows
 from tests.support.server import Server, completion, error
 from tests.support.videos import read_frame
@@ -231,3 +233,20 @@ def test_ask_prints_the_reply(data, server):
     assert (done.returncode, done.stdout) == (0, "6 frames.\n")
     assert server.requests[0].text.strip().endswith("Who {waves}?")
     assert crosslens.ask(videos[0], "Which?", model=camera_of) == "C"
+
+
+@pytest.mark.parametrize("options", [{"input": "video"}, {"method": "explore"}])
+def test_the_times_of_segments_do_not_give_away_their_order(tmp_path, options):
+    data, seen = crossvid.write_questions(crossvid.write_media(tmp_path)), []
+    usual = {"data": data, "tasks": "PSS", "frames": 24, "out": tmp_path / "run"}
+
+    crosslens.run("crossvid", model=lambda r: seen.append(r) or "LOOK 1 1.5 2", **usual, **options)
+
+    # Segment 1 is 5 to 6 s and 8 to 9 s of the video, and each lasts 2 s.
+    for _, frames in groupby(seen[0].frames, lambda frame: frame.view):
+        times = [frame.seconds for frame in frames]
+        assert times == sorted(times) and (times[0], times[-1]) == pytest.approx((0, 2), abs=0.11)
+    assert "5.0" not in seen[0].text
+    if "method" in options:
+        look = [part for part in seen[1].messages[-1].content if not isinstance(part, str)]
+        assert read_frame(look[0].data)[1] == 85

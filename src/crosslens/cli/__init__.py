@@ -10,6 +10,7 @@ import typer
 
 from crosslens.cli.aliases import authors_flags
 from crosslens.core import CrosslensError, InputError
+from crosslens.core.errors import describe_disk_error
 
 _COMMANDS = {
     "Evaluate": (
@@ -29,7 +30,8 @@ def main() -> None:
     except (CrosslensError, OSError) as error:
         from crosslens.cli.common import printable
 
-        print(f"crosslens: {printable(str(error))}", file=sys.stderr)
+        said = describe_disk_error(error) if isinstance(error, OSError) else str(error)
+        print(f"crosslens: {printable(said)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | OSError) else 1)
     finally:
         atexit.register(gc.freeze)  # a last collection would only delay the exit

@@ -1,6 +1,7 @@
 """Every error that crosslens raises on purpose, sorted by what the run should do next."""
 
 import difflib
+import errno
 import importlib.util
 from collections.abc import Iterable
 from typing import Any
@@ -82,3 +83,16 @@ def require(extra: str, *modules: str) -> None:
                 f"This needs {module}, which comes with the '{extra}' extra. "
                 f'In your crosslens checkout, run: pip install ".[{extra}]"'
             )
+
+
+def describe_disk_error(error: OSError, path: object = None) -> str:
+    """Say where the system refused, and what to do about it."""
+    place = path or error.filename
+    said = (
+        f"{place}: {error.strerror}." if place and error.strerror else f"{error.strerror or error}."
+    )
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{said} Make room on that disk, then run the same command to go on."
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return f"{said} Get leave to use it, or choose another place."
+    return said

@@ -41,11 +41,9 @@ class Image:
     seconds: float | None = None
     """Its time on the clock that the views share."""
 
-    @cached_property
+    @property
     def base64(self) -> bytes:
-        """The encoding is kept, since one image is often in several requests."""
-        origin: Image | None = vars(self).get("_origin")
-        return origin.base64 if origin else pybase64.b64encode(self.data)
+        return pybase64.b64encode(self.data)
 
     @cached_property
     def digest(self) -> str:
@@ -54,7 +52,7 @@ class Image:
         return origin.digest if origin else xxhash.xxh3_128_hexdigest(self.data)
 
     def label(self, view: str, seconds: float | None) -> "Image":
-        """Return the same bytes as a frame of that view. The two share their encoding."""
+        """Return the same bytes as a frame of that view. The two share their digest."""
         frame = object.__new__(Image)  # a frozen class is slow to fill, and this runs per frame
         vars(frame).update(vars(self), view=view, seconds=seconds, _origin=self)
         return frame

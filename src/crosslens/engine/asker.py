@@ -16,7 +16,7 @@ from crosslens.engine.context import Context
 from crosslens.engine.methods import ask_once, vote
 from crosslens.engine.planner import Planner, Upcoming
 from crosslens.engine.preflight import frames_advice
-from crosslens.engine.schedule import Schedule, SharedPrefixes, list_uses
+from crosslens.engine.schedule import Room, Schedule, SharedPrefixes, list_uses
 from crosslens.media.files import fingerprint
 from crosslens.media.store import FrameStore
 from crosslens.models import Channel, ModelLike, as_reply, find_provider, locate_helper
@@ -36,6 +36,7 @@ class Asker:
         self._fingerprint = cache(fingerprint)
         self._halted = False
         self._schedule: Schedule[Upcoming] | None = None
+        self._room = Room()
         self._crashes = 0
         self._helpers: dict[object, Channel] = {}
         self._opened = ExitStack()
@@ -49,14 +50,15 @@ class Asker:
         Only the first `allowed` questions are asked, until `allow` says otherwise.
         """
         prefixes = SharedPrefixes(questions, self._planner.plan)
-        caching = getattr(self._model.provider, "prefix_cache", "shared")
+        caching = self._model.provider.prefix_cache
 
         def uses_of(upcoming: Upcoming) -> Sequence[Hashable]:
             return () if caching == "none" else list_uses(upcoming[0])
 
         def attempt(upcoming: Upcoming) -> Attempt:
             try:
-                outcome, shown = self._attempt(*upcoming, prefixes)
+                with self._room.enter():
+                    outcome, shown = self._attempt(*upcoming, prefixes)
                 keep(outcome, shown)
             except BaseException:
                 schedule.halt()
@@ -99,6 +101,7 @@ class Asker:
             self._model,
             self._open_helper,
             prefixes,
+            self._room.weigh,
         )
         try:
             if question.fault:
@@ -119,7 +122,7 @@ class Asker:
 
     def _run_method(self, question: Question, context: Context) -> Reply:
         try:
-            returned = self._method(question.without_key(), context)
+            returned = self._method(self._hide_key(question), context)
         except CrosslensError:
             raise
         except Exception as error:
@@ -135,6 +138,13 @@ class Asker:
         said = (call.reply for call in reversed(context.calls) if call.reply)
         own = next((reply for reply in said if reply.text == returned), None)
         return own or as_reply(returned, "The method")
+
+    def _hide_key(self, question: Question) -> Question:
+        if getattr(
+            self._job.benchmark, "cuts_clips", False
+        ):  # where each was cut from may be the answer
+            question = replace(question, views=tuple(replace(v, spans=()) for v in question.views))
+        return question.without_key()
 
     def _open_helper(self, model: ModelLike, server: ServerOptions) -> Channel:
         is_spec = isinstance(model, str)

@@ -22,7 +22,6 @@ from crosslens.core import (
     Reply,
     Request,
     VideoContent,
-    View,
 )
 from crosslens.core.ablations import position_of
 from crosslens.core.errors import join_names
@@ -31,7 +30,7 @@ from crosslens.core.values import quote_value
 from crosslens.core.wording import join_parts
 from crosslens.engine.planner import Planner, override_settings
 from crosslens.engine.schedule import SharedPrefixes
-from crosslens.media.samplers import clip_spans, frame_at, moments
+from crosslens.media.samplers import frame_at, moments
 from crosslens.media.store import FrameStore
 from crosslens.models import Call, Channel, ModelLike, Provider
 from crosslens.runs import Job, Shown
@@ -77,12 +76,14 @@ class Context:
         model: Channel,
         open_model: OpenModel,
         prefixes: SharedPrefixes,
+        weigh: Callable[[int], None],
     ) -> None:
         self.protocol = job.protocol
         self.calls: list[Call] = []
         """Those that have been answered so far, in order."""
         self._job, self._question, self._planner, self._store = job, question, planner, store
         self._model, self._open_model, self._prefixes = model, open_model, prefixes
+        self._weigh, self._bytes = weigh, 0
         self._pictures: dict[int, tuple[Image, Picture]] = {}
         self._asked: list[tuple[Request, Generation]] = []
         self._requests: list[tuple[Provider, Request]] = []
@@ -92,7 +93,7 @@ class Context:
     def cameras(self) -> list[Camera]:
         """The views that may be looked at. An ablation such as `--blind` takes some away."""
         return [
-            Camera(number, view.name, self._find_spans(view))
+            Camera(number, view.name, self._planner.find_clock(view).spans)
             for number, view in enumerate(self._question.views, 1)
             if not view.hidden
         ]
@@ -125,7 +126,7 @@ class Context:
         if (shown := views[position]).hidden or not count:
             return []
         first, last = -math.inf if start is None else start, math.inf if end is None else end
-        whole = self._find_spans(shown)
+        whole = (clock := self._planner.find_clock(shown)).spans
         spans = [(max(a, first), min(b, last)) for a, b in whole if max(a, first) <= min(b, last)]
         if not spans:
             raise QuestionError(
@@ -136,7 +137,7 @@ class Context:
             self._store.timeline(shown.video),
             self._job.benchmark.render(self.protocol),
         )
-        indices = (frame_at(timeline, at - shown.offset_seconds) for at in moments(spans, count))
+        indices = (frame_at(timeline, clock.find(at)) for at in moments(spans, count))
         frames = [
             Frame(shown.video, index, float(timeline.seconds[index]), render, shown.name)
             for index in dict.fromkeys(indices)
@@ -247,10 +248,6 @@ class Context:
         generation, affinity = self._prompt.generation, self._question.cluster
         return Request(parts or None, None, generation, affinity, messages=messages)
 
-    def _find_spans(self, view: View) -> list[tuple[float, float]]:
-        spans = clip_spans(view, self._store.timeline(view.video))
-        return [(start + view.offset_seconds, stop + view.offset_seconds) for start, stop in spans]
-
     def _render(self, parts: Sequence[Part]) -> list[Content]:
         contents = self._planner.render(self._question, parts)
         for part, content in zip(parts, contents, strict=True):
@@ -259,6 +256,8 @@ class Context:
                     content,
                     part,
                 )  # holding the image keeps its id its own
+        self._bytes += sum(len(each.data) for each in contents if isinstance(each, Image))
+        self._weigh(self._bytes)
         return contents
 
     def _refer_to(self, content: Content) -> list[Part]:

@@ -52,7 +52,7 @@ class Goal:
         return cls(None if against is None else read_run(against), until, seed)
 
 
-class Watch:
+class Monitor:
     """Follows a run's results, and says when it may stop."""
 
     def __init__(self, goal: Goal, job: Job, has_judges: bool) -> None:

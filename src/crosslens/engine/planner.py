@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
-from functools import partial
+from functools import cache, partial
 
 from crosslens.core import (
     Clip,
@@ -24,8 +24,10 @@ from crosslens.core import (
     Request,
     Video,
     VideoContent,
+    View,
 )
 from crosslens.core.wording import join_parts
+from crosslens.engine.clock import Clock
 from crosslens.engine.user_sampler import UserSampler
 from crosslens.media.samplers import SAMPLERS, Sampler, Sampling
 from crosslens.media.store import FrameStore
@@ -79,21 +81,22 @@ class Planner:
 
     def render(self, question: Question, parts: Sequence[Part]) -> list[Content]:
         """Put its bytes in the place of each picture, labelled with its view and its time."""
-        offsets = {view.name: view.offset_seconds for view in question.views}
+        views = {view.name: view for view in question.views}
+        clock_of = cache(lambda name: self.find_clock(views[name]))
 
         def label(part: Part, content: Content) -> Content:
             if isinstance(part, str) or not isinstance(content, Image):
                 return content
-            frame, view = (
-                (part, part.view)
-                if isinstance(part, Frame)
-                else (part.cells[0], ", ".join(part.labels))
-            )
-            return (
-                content.label(view, frame.seconds + offsets.get(frame.view, 0)) if view else content
-            )
+            frame = part if isinstance(part, Frame) else part.cells[0]
+            if frame.view not in views:  # a reference image
+                return content
+            name = frame.view if isinstance(part, Frame) else ", ".join(part.labels)
+            return content.label(name, clock_of(frame.view).tell(frame.seconds))
 
         return list(map(label, parts, self._store.rendered(parts)))
+
+    def find_clock(self, view: View) -> Clock:
+        return Clock.of(self._job, view, self._store.timeline(view.video))
 
     def arrange(self, contents: Sequence[Content]) -> Sequence[Content]:
         """Under `--input video`, join each view's frames into a video where its first one stood."""

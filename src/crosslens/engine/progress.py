@@ -12,7 +12,7 @@ from crosslens.core.errors import require
 from crosslens.core.progress import progress
 from crosslens.core.values import percent
 from crosslens.engine.asker import Asker, Keep
-from crosslens.engine.early_stop import Watch
+from crosslens.engine.early_stop import Monitor
 from crosslens.engine.judges import Judge, judge_replies
 from crosslens.engine.preflight import refuse_too_many_images
 from crosslens.media.store import FrameStore
@@ -29,14 +29,18 @@ def ask_questions(
     gateway: Gateway,
     judges: Sequence[Judge],
     ray: str | None,
-    watch: Watch | None,
+    monitor: Monitor | None,
 ) -> None:
-    """Ask the questions that are due and store each attempt, until `watch`, if any, has enough."""
+    """Ask the questions that are due and store each attempt, until `monitor`, if any, has enough."""
     standing = _Standing(folder, job, judges, gateway)
-    if watch:
-        watch.update(standing.attempts, standing.score)
+    if monitor:
+        monitor.update(standing.attempts, standing.score)
         ids = {question.id for question in due}
-        due = [] if watch.stopped else [question for question in watch.order if question.id in ids]
+        due = (
+            []
+            if monitor.stopped
+            else [question for question in monitor.order if question.id in ids]
+        )
     if not due:
         return
 
@@ -57,8 +61,8 @@ def ask_questions(
             channel = stack.enter_context(gateway.open(model))
             asker = stack.enter_context(closing(Asker(job, store, channel)))
             attempts = (
-                _ask_watched(asker, due, keep, watch, standing, channel.concurrency)
-                if watch
+                _ask_monitored(asker, due, keep, monitor, standing, channel.concurrency)
+                if monitor
                 else asker.ask(due, keep)
             )
         with closing(attempts), progress(f"Asking {model.spec}", len(due)) as advance:
@@ -114,26 +118,26 @@ class _Standing:
         return "  ".join(words)
 
 
-def _ask_watched(
+def _ask_monitored(
     asker: Asker,
     due: Sequence[Question],
     keep: Keep,
-    watch: Watch,
+    monitor: Monitor,
     standing: _Standing,
     concurrency: int,
 ) -> Generator[Attempt, None, None]:
     """Run only a little past the next look, since what is asked after the stop is not counted."""
-    places = {question.id: at for at, question in enumerate(watch.order)}
+    places = {question.id: at for at, question in enumerate(monitor.order)}
 
     def count_allowed() -> int:
-        ahead = watch.next_look + max(2 * concurrency, watch.next_look // 50)
+        ahead = monitor.next_look + max(2 * concurrency, monitor.next_look // 50)
         return bisect_left(due, ahead, key=lambda question: places[question.id])
 
     with closing(asker.ask(due, keep, count_allowed())) as attempts:
         for attempt in attempts:
             standing.attempts[attempt.id] = attempt
-            watch.update([attempt.id], standing.score)
-            if watch.stopped:
+            monitor.update([attempt.id], standing.score)
+            if monitor.stopped:
                 asker.halt()
             else:
                 asker.allow(count_allowed())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, overload
 
 from crosslens.core import InputError, Question, StopError
-from crosslens.core.errors import unknown
+from crosslens.core.errors import describe_disk_error, unknown
 from crosslens.core.identity import Weights
 from crosslens.core.options import (
     JudgeOptions,
@@ -22,7 +22,7 @@ from crosslens.core.options import (
 )
 from crosslens.core.progress import notify
 from crosslens.core.score import PENDING
-from crosslens.engine.early_stop import Goal, Watch
+from crosslens.engine.early_stop import Goal, Monitor
 from crosslens.engine.jobs import load_job, load_under
 from crosslens.engine.judges import Judge, embed_ahead, judge_replies, prepare_judges
 from crosslens.engine.preflight import (
@@ -94,7 +94,7 @@ def run(
     chosen = RunOptions.parse(options)
     job, provider = load_job(benchmark, data, chosen), find_model(model, chosen)
     if (goal := Goal.of(against, until, chosen.seed)) and (shard or ray):
-        raise InputError("--against and --until watch one process. Leave out --shard and --ray.")
+        raise InputError("--against and --until follow one process. Leave out --shard and --ray.")
     if against is not None and user_path(against) == user_path(out):
         raise InputError("--against names this very run. Give the baseline's folder.")
     return run_job(job, provider, out, chosen, shard=shard, ray=ray, reuse=reuse, goal=goal)
@@ -135,11 +135,11 @@ def run_job(
                 folder.copy_rulings([earlier], job, [judge.name for judge in judges])
         with gateway.recording(folder.calls), _summarising_if_stopped(folder, job, judges):
             is_whole = not due and folder.read_stop() is None  # a goal never cuts such a run back
-            watch = Watch(goal, job, bool(judges)) if goal and not is_whole else None
+            monitor = Monitor(goal, job, bool(judges)) if goal and not is_whole else None
             folder.write_stop(None)
-            ask_questions(folder, job, due, model, gateway, judges, ray, watch)
-            if watch and watch.stopped:
-                folder.write_stop(watch.stopped)
+            ask_questions(folder, job, due, model, gateway, judges, ray, monitor)
+            if monitor and monitor.stopped:
+                folder.write_stop(monitor.stopped)
             elif judges:
                 judge_replies(folder, replace(job, questions=mine), folder.replies(), judges)
         scored, summary = _conclude(folder, job, judges)
@@ -275,7 +275,11 @@ def _conclude(folder: RunFolder, job: Job, judges: Sequence[Judge]) -> tuple[Run
     # Under the lock, the shard that ends last also writes last.
     with folder.alone():
         scored = read_run(folder.path, job, [judge.name for judge in judges])
-        return scored, write_summary(scored)
+        try:
+            return scored, write_summary(scored)
+        except OSError as error:
+            said = describe_disk_error(error, folder.summary_path)
+            raise StopError(f"Cannot write {said}") from error
 
 
 @contextmanager
@@ -283,11 +287,13 @@ def _summarising_if_stopped(folder: RunFolder, job: Job, judges: Sequence[Judge]
     try:
         yield
     except StopError as error:
-        with suppress(OSError):  # the cause may be a full disk
-            raise RunStopped(str(error), _conclude(folder, job, judges)[1]) from error
-        raise
+        try:
+            summary = _conclude(folder, job, judges)[1]
+        except (OSError, StopError):  # the cause may be a full disk
+            raise error from None
+        raise RunStopped(str(error), summary) from error
     except KeyboardInterrupt:
         notify("Interrupted. What has arrived is stored; the same command goes on from there.")
-        with suppress(OSError):
+        with suppress(OSError, StopError):
             _conclude(folder, job, judges)
         raise

@@ -4,6 +4,7 @@ import math
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
 from typing import Generic, TypeVar
@@ -15,6 +16,8 @@ Item = TypeVar("Item")
 Use = tuple[Video, tuple[Span, ...], int]
 
 _WORTH_ANOTHER_SLOT = 32
+_ROOM_BYTES = 300_000_000
+_FIRST_ADMITTED = 16
 
 
 def list_uses(question: Question) -> list[Use]:
@@ -91,6 +94,35 @@ class Schedule(Generic[Item]):
                 return item
             self._waiting[busy].append(item)
         return None
+
+
+class Room:
+    """Keeps the frames of the questions under way within a bound, whatever the concurrency."""
+
+    def __init__(self) -> None:
+        self._inside = 0
+        self._usual_bytes = _ROOM_BYTES / _FIRST_ADMITTED
+        self._is_measured = False
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def enter(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._inside * self._usual_bytes < _ROOM_BYTES)
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._inside -= 1
+                self._changed.notify()
+
+    def weigh(self, size: int) -> None:
+        """Learn how many bytes of frames a question holds."""
+        with self._changed:
+            usual = 0.95 * self._usual_bytes + 0.05 * size if self._is_measured else size
+            self._usual_bytes, self._is_measured = usual, True
+            self._changed.notify(max(0, int(_ROOM_BYTES / max(usual, 1)) - self._inside))
 
 
 class SharedPrefixes:

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from crosslens.benchmarks import find_benchmark
 from crosslens.core import InputError, Question, Reply, Usage
 from crosslens.core.disk import hold_lock, write_atomically, write_json
-from crosslens.core.errors import join_names
+from crosslens.core.errors import describe_disk_error, join_names
 from crosslens.core.files import parse_as, read_json
 from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_changes
 from crosslens.core.journal import Journal
@@ -216,6 +216,9 @@ class RunFolder:
                 wanted = self._manifest_of(job, model, weights or {})
                 self._adopt(replace(wanted, labels=labels), job, in_use=bool(busy))
                 mine.acquire()
+        except OSError as error:
+            raise InputError(f"Cannot write to {describe_disk_error(error, self.path)}") from error
+        try:
             yield
         finally:
             self.close()
