@@ -8,6 +8,7 @@ from crosslens.benchmarks import Result, mean_of, pooled, pooled_by
 from crosslens.core import MAIN, Answer, InputError, Metric, Question
 from crosslens.core.errors import unknown
 from crosslens.core.options import PathLike
+from crosslens.media.fingerprints import is_same_content
 from crosslens.runs import (
     Difference,
     EarlyStop,
@@ -187,7 +188,7 @@ def _is_same(old: Question, new: Question, media: Sequence[Mapping[str, Sequence
     if not is_same_question(old, new):
         return False
     shown = [_by_view(q, seen.get(q.id, ())) for q, seen in zip((old, new), media, strict=True)]
-    return all(shown[1].get(view, content) == content for view, content in shown[0].items())
+    return all(is_same_content(shown[1].get(at, seen), seen) for at, seen in shown[0].items())
 
 
 def _by_view(question: Question, fingerprints: Sequence[str]) -> dict[int, str]:

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
 
 from crosslens.core import CrosslensError, Question, QuestionError, Reply, StopError, Usage
 from crosslens.core.code import describe_failure
@@ -17,7 +16,7 @@ from crosslens.engine.methods import ask_once, vote
 from crosslens.engine.planner import Planner, Upcoming
 from crosslens.engine.preflight import frames_advice
 from crosslens.engine.schedule import Room, Schedule, SharedPrefixes, list_uses
-from crosslens.media.files import fingerprint
+from crosslens.media.fingerprints import Watch
 from crosslens.media.store import FrameStore
 from crosslens.models import Channel, ModelLike, as_reply, find_provider, locate_helper
 from crosslens.runs import Attempt, Job, Shown
@@ -33,7 +32,7 @@ class Asker:
         self._planner = Planner(job, store)
         method = job.method or ask_once
         self._method = vote(method, job.protocol.samples) if job.protocol.samples > 1 else method
-        self._fingerprint = cache(fingerprint)
+        self._watch = Watch()
         self._halted = False
         self._schedule: Schedule[Upcoming] | None = None
         self._room = Room()
@@ -106,9 +105,10 @@ class Asker:
         try:
             if question.fault:
                 raise QuestionError(question.fault)
+            self._watch.begin(question.videos)
             wait()
-            media = tuple(map(self._fingerprint, question.videos))
             reply = self._run_method(question, context)
+            media = self._watch.confirm(question.videos)
         except QuestionError as error:
             return Attempt(
                 question.id, error=self._explain(error, question)

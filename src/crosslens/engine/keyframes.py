@@ -18,7 +18,7 @@ import numpy as np
 from crosslens.core import Frame, Render, Video
 from crosslens.core.errors import require
 from crosslens.media.cache import Add, Cache
-from crosslens.media.files import identity, images_of
+from crosslens.media.files import identity, list_files
 from crosslens.media.samplers import Sampling, evenly, pieces, share_budget
 from crosslens.media.store import FrameStore
 
@@ -99,7 +99,7 @@ class Keyframes:
                 for name, row in zip(names, rows, strict=True):
                     add(name, row.tobytes())
 
-        files = tuple(identity(path) for path in images_of(video) or [video.path])
+        files = *map(identity, list_files(video)), video.track, video.square_pixels
         query = self._cache.shelf("query", str(self._version), text).fetch(["text"], embed_text)
         shelf = self._cache.shelf("embedded", str(self._version), files)
         frames = shelf.fetch(map(str, indices), embed_frames)

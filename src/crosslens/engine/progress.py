@@ -31,7 +31,7 @@ def ask_questions(
     ray: str | None,
     monitor: Monitor | None,
 ) -> None:
-    """Ask the questions that are due and store each attempt, until `monitor`, if any, has enough."""
+    """Ask the questions that are due and store each attempt, until any `monitor` has enough."""
     standing = _Standing(folder, job, judges, gateway)
     if monitor:
         monitor.update(standing.attempts, standing.score)

@@ -238,7 +238,7 @@ def _find_due(
 ) -> list[Question]:
     """Return the questions that have no reply, having refused all that must not be mixed in."""
     attempts = folder.latest_attempts()
-    refuse_changed_media(questions, attempts)
+    refuse_changed_media(questions, attempts, others=job.questions)
     due = [q for q in questions if q.id not in attempts or attempts[q.id].reply is None]
     due.sort(key=lambda question: question.id in attempts)  # what failed before comes last
     if not allow_missing:

@@ -26,9 +26,11 @@ from crosslens.runs.published import (
     apply_row,
     compare_run_with_row,
     compare_with_row,
+    describe_frames,
     find_row,
     holds_for,
     is_same_model,
+    name_row,
 )
 from crosslens.runs.records import FORMAT, Attempt, EarlyStop, Labels, Ruling, Shown, Stopped
 from crosslens.runs.results import Run, read_run, score_attempt
@@ -42,15 +44,17 @@ from crosslens.runs.summary import (
     summarise,
     write_summary,
 )
-from crosslens.runs.table import dataframe
+from crosslens.runs.table import dataframe, read_runs, tabulate
+from crosslens.runs.words import describe_setting, name_setting
 
 __all__ = [
     "FORMAT", "RECORD_FILE", "TABLE", "Attempt", "Comparability", "Difference", "DueCase",
     "EarlyStop", "Estimate", "Job", "Labels", "Marker", "Marks", "Ruling", "Run", "RunFolder",
     "Shown", "Stopped", "Summary", "apply_row", "circular", "compare_run_with_row",
-    "compare_with_row", "correct_together", "dataframe", "describe_key", "estimate", "find_case",
-    "find_row", "holds_for", "is_right", "is_same_model", "is_same_question", "metrics_of",
-    "model_record", "paired_differences", "read_record", "read_run", "record_text", "runs_in",
-    "score_attempt", "select_current", "summarise", "unpaired_differences", "weights_digest",
-    "write_summary",
+    "compare_with_row", "correct_together", "dataframe", "describe_frames", "describe_key",
+    "describe_setting", "estimate", "find_case", "find_row", "holds_for", "is_right",
+    "is_same_model", "is_same_question", "metrics_of", "model_record", "name_row", "name_setting",
+    "paired_differences", "read_record", "read_run", "read_runs", "record_text", "runs_in",
+    "score_attempt", "select_current", "summarise", "tabulate", "unpaired_differences",
+    "weights_digest", "write_summary",
 ]  # fmt: skip

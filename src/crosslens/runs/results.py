@@ -23,6 +23,7 @@ from crosslens.core.identity import Weights
 from crosslens.core.options import PathLike
 from crosslens.runs.cases import find_case, select_current
 from crosslens.runs.folder import RunFolder
+from crosslens.runs.identity import reject_mixed
 from crosslens.runs.job import Job
 from crosslens.runs.records import Attempt, EarlyStop, Labels, Ruling
 from crosslens.scoring import readers
@@ -82,7 +83,7 @@ def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()
     if (stopped := folder.read_stop()) and stopped.stop.share < 1:
         ids, limited = set(stopped.ids), replace(job.protocol, limit=stopped.stop.questions)
         job = replace(job, protocol=limited, questions=[q for q in job.questions if q.id in ids])
-    attempts = folder.latest_attempts()
+    attempts = reject_mixed(job.questions, folder.latest_attempts())
     stored, manifest = list(folder.rulings), folder.manifest()
     kinds = {question.id: question.kind for question in job.questions}
     rulings: dict[tuple[str, str, str], Ruling] = {}

@@ -119,7 +119,7 @@ def check(
     videos = dict.fromkeys(video for question in questions for video in question.videos)
     missing = missing_media(job, questions)
     gone = set(missing)
-    absent = {v for v in videos if v.path in gone or not gone.isdisjoint(v.images)}
+    absent = {v for v in videos if not gone.isdisjoint(v.paths)}
     # With no model named, what holds for any server of one's own applies.
     provider = find_model(
         model or "openai/any", chosen if model else replace(chosen, base_url=("localhost",))
@@ -128,7 +128,7 @@ def check(
     if any(question.kind == "description" for question in questions):
         refuse_wrong_libraries(expand_judges(chosen.judge))
     limits = provider.limits
-    with FrameStore(thorough=decode) as store:
+    with FrameStore() as store:
         present = [q for q in questions if absent.isdisjoint(q.videos)]
         outlook = forecast(job, present, store, decode)
         over_limit = list(_over_limit(job, outlook, limits, store))
