@@ -111,6 +111,8 @@ class Footage:
     references: tuple[Frame, ...] = ()
     as_video: bool = False
     """Each clip will be sent as one video, so text between its frames would come after it."""
+    is_blind: bool = False
+    """The run shows no footage at all, so a question that names none can still be asked."""
 
     def labelled(self, label: str = "{}:\n", between: str = "") -> list[Part]:
         """Each clip's frames after its view's name, or the grids, which carry their own labels."""
