@@ -5,14 +5,17 @@ import shutil
 import stat
 import subprocess
 import sys
+import tarfile
 import zipfile
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 from huggingface_hub import constants
 
 import crosslens
 from crosslens import InputError
+from crosslens.benchmarks.mmsi_video import MMSIVideo
 from crosslens.core import StopError
 from tests.support import crossvid
 from tests.support.hub import Hub
@@ -146,7 +149,7 @@ def link():
         (lambda tmp: zipped({str(tmp / "outside"): b"x"}), "leads out"),
         (lambda tmp: zipped({link(): b".."}), "holds a link"),
         (lambda tmp: zipped({"a.jpg": bytes(2_000_000)}, zipfile.ZIP_DEFLATED), "times its size"),
-        (lambda tmp: zipped({"a.jpg": b"sound"}).replace(b"sound", b"wrong"), "CRC"),
+        (lambda tmp: zipped({min(FRAMES): b"sound"}).replace(b"sound", b"wrong"), "CRC"),
         (lambda tmp: b"<html>", "cannot be unpacked"),
     ],
 )
@@ -226,3 +229,89 @@ def test_crossview_takes_its_questions_and_leaves_the_videos_to_the_user(serve, 
     fetched = crosslens.fetch("crossview", data=tmp_path / "data")
     assert files_in(tmp_path / "data") == {"meva/qa_temporal.json": questions}
     assert len(fetched.missing) == 2 and "MEVA" in fetched.by_hand
+
+
+def tarred(members, mode="w", **fields):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode=mode) as archive:
+        for name, data in members.items():
+            entry = tarfile.TarInfo(name)
+            for field, value in ({"size": len(data)} | fields).items():
+                setattr(entry, field, value)
+            archive.addfile(entry, io.BytesIO(data))
+    return file.getvalue()
+
+
+@pytest.fixture
+def serve_frames(serve, monkeypatch):
+    """Serve MMSI's frames in other archives, which a pattern names."""
+    download = replace(MMSIVideo.download, media_files=lambda data, questions: ["frames*"])
+    monkeypatch.setattr(MMSIVideo, "download", download)
+    return lambda archives: serve(MMSI, {"mmsivideo.json": json.dumps(ROWS).encode(), **archives})
+
+
+def in_parts(name, data):
+    return {f"{name}.part.a{x}": data[n * 10**6 :][: 10**6] for n, x in enumerate("abcd")}
+
+
+IN_FOLDER = {f"frames/{name}": data for name, data in FRAMES.items()}
+ARCHIVES = {
+    "tar": lambda: {"frames.tar": tarred({f"./{n}": data for n, data in IN_FOLDER.items()})},
+    "no top folder": lambda: {"frames.tar": tarred(FRAMES)},
+    "gzip": lambda: {"frames.tar.gz": tarred(IN_FOLDER, "w:gz")},
+    "parts": lambda: in_parts("frames.tar", tarred(IN_FOLDER)),
+    "gzip in parts": lambda: in_parts("frames.tar", tarred(IN_FOLDER, "w:gz")),
+    "many zips": lambda: {
+        f"frames_{n:02}.zip": zipped(dict([member])) for n, member in enumerate(IN_FOLDER.items())
+    },
+}
+
+
+@pytest.mark.parametrize("kind", ARCHIVES)
+def test_any_archive_gives_only_the_wanted_members_once(serve_frames, tmp_path, kind):
+    hub, data = serve_frames(ARCHIVES[kind]()), tmp_path / "data"
+    planned = crosslens.fetch("mmsi-video", data=data, tasks="planning", dry_run=True)
+    assert not data.exists() and not planned.missing
+    fetched = crosslens.fetch("mmsi-video", data=data, tasks="planning")
+    frames = {name: data for name, data in IN_FOLDER.items() if not name.startswith("frames/1")}
+    assert files_in(data) == {"mmsivideo.json": hub.files["mmsivideo.json"], **frames}
+    assert planned.download_bytes == fetched.download_bytes
+    assert (fetched.download_bytes < 2_100_000) == ("gzip" not in kind)
+    again = crosslens.fetch("mmsi-video", data=data, tasks="planning")
+    assert (again.download_bytes, again.present) == (0, 6)
+    crosslens.fetch("mmsi-video", data=data)
+    assert files_in(data / "frames") == FRAMES
+    assert sorted(path.name for path in data.iterdir()) == ["frames", "mmsivideo.json"]
+
+
+@pytest.mark.parametrize("kind", ["parts", "gzip in parts"])
+def test_an_interrupted_tar_goes_on(serve_frames, tmp_path, kind):
+    hub, data = serve_frames(ARCHIVES[kind]()), tmp_path / "data"
+    hub.reach["frames.tar.part.ac"] = 300_000
+    with pytest.raises(StopError, match="same command"):
+        crosslens.fetch("mmsi-video", data=data)
+    hub.reach.clear(), hub.gets.clear()
+    crosslens.fetch("mmsi-video", data=data)
+    assert files_in(data / "frames") == FRAMES
+    assert "frames.tar.part.ab" not in dict(hub.gets)
+
+
+@pytest.mark.parametrize(
+    ("archive", "problem"),
+    [
+        (lambda: tarred({"../x.jpg": b"x"}), "leads out"),
+        (lambda: tarred({"/x.jpg": b"x"}), "leads out"),
+        (lambda: tarred({"frames": b""}, type=tarfile.SYMTYPE, linkname=".."), "link"),
+        (lambda: tarred({"frames/x": b""}, type=tarfile.FIFOTYPE), "special"),
+        (lambda: tarred({"x.txt": bytes(5_000_000)}, "w:gz"), "200 times"),
+        (lambda: tarred(IN_FOLDER)[:1_000_000], "cannot be unpacked"),
+        (lambda: tarred({"a": bytes(512), "b": b"b"})[:1024], "a part is missing"),
+        (lambda: b"<html>", "cannot be unpacked"),
+    ],
+)
+def test_a_harmful_or_damaged_tar_is_refused(serve_frames, tmp_path, archive, problem):
+    serve_frames({"frames.tar": archive()})
+    for _ in range(2):
+        with pytest.raises(InputError, match=problem):
+            crosslens.fetch("mmsi-video", data=tmp_path / "data")
+    assert not (tmp_path / "data/frames").exists() and not (tmp_path / "x.jpg").exists()

@@ -2,28 +2,20 @@
 
 import os
 import tempfile
-import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rich.filesize import decimal
-
 from crosslens.benchmarks import find_benchmark
 from crosslens.core import InputError, Question
-from crosslens.core.disk import free_bytes
 from crosslens.core.options import PathLike, ProtocolOptions, Selection, user_path
-from crosslens.core.progress import notify, progress
-from crosslens.core.threads import concurrently
 from crosslens.datasets import archives
 from crosslens.datasets.hub import Repository
+from crosslens.datasets.plan import STAGING, ArchiveSource, FetchPlan, find_size, stage_compressed
 from crosslens.engine import load_job, make_protocol
-
-_DOWNLOADS_AT_ONCE = 8
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,79 +37,6 @@ class Fetched:
     missing: Sequence[str] = ()
     """Media that the chosen questions show and that is still not there."""
     by_hand: str = ""
-
-
-@dataclass(slots=True)
-class _Plan:
-    """Files to put in `data`. The steps of one lane run in order, and lanes side by side."""
-
-    data: Path
-    lanes: list[list[Callable[[], None]]] = field(default_factory=list)
-    due: set[str] = field(default_factory=set)
-    download_bytes: int = 0
-    disk_bytes: int = 0
-    present: int = 0
-    differing: list[str] = field(default_factory=list)
-
-    def add_file(self, hub: Repository, path: str) -> None:
-        archives.refuse_escape(path, "The data set")
-        size, to = hub.files[path].size, self.data / path
-        if self._lacks(path, size):
-            left = size - (_size(hub.partial(path, to)) or 0)
-            self.download_bytes += left
-            self.disk_bytes += left
-            self.lanes.append([partial(hub.download, path, to)])
-
-    def add_archive(
-        self, hub: Repository, name: str, shown: Collection[str], stack: ExitStack
-    ) -> None:
-        """Members come straight from the hub, unless the archive has been downloaded by hand."""
-        archives.refuse_escape(name, "The data set")
-        size = hub.files[name].size
-        is_local = _size(self.data / name) == size
-        file = stack.enter_context((self.data / name).open("rb") if is_local else hub.open(name))
-        archive = stack.enter_context(archives.opened(name, file, size))
-        self.lanes.append(lane := [])
-        for path, member in archives.wanted_members(name, archive, shown).items():
-            if self._lacks(path, member.file_size):
-                self.download_bytes += 0 if is_local else member.compress_size
-                self.disk_bytes += member.file_size
-                lane.append(partial(archives.unpack, name, archive, member, self.data / path))
-
-    def _lacks(self, path: str, size: int) -> bool:
-        if path in self.due:
-            return False
-        if (found := _size(self.data / path)) is None:
-            self.due.add(path)
-            return True
-        self.present += 1
-        if found != size:
-            self.differing.append(path)
-        return False
-
-    def announce(self, what: str) -> None:
-        free = free_bytes(self.data)
-        notify(
-            f"{what}: {len(self.due):,} file(s), {decimal(self.download_bytes)} to download, "
-            f"{decimal(self.disk_bytes)} on disk ({decimal(free)} free)."
-        )
-        if self.disk_bytes > free:
-            raise InputError(
-                f"{self.data} needs {decimal(self.disk_bytes)} and has {decimal(free)} free. "
-                "Choose another --data, or fewer --tasks."
-            )
-
-    def carry_out(self, what: str) -> None:
-        with progress(what, len(self.due)) as advance:
-            counting = threading.Lock()
-
-            def follow(lane: list[Callable[[], None]]) -> None:
-                for step in lane:
-                    step()
-                    with counting:
-                        advance()
-
-            list(concurrently(follow, self.lanes, _DOWNLOADS_AT_ONCE))
 
 
 def fetch(
@@ -149,7 +68,7 @@ def fetch(
 
     hub = Repository(download.repository, download.revision)
     names = [p for p in hub.files if any(fnmatchcase(p, glob) for glob in download.question_files)]
-    texts, media = _Plan(folder), _Plan(folder)
+    texts, media, packed = FetchPlan(folder), FetchPlan(folder), FetchPlan(folder / STAGING)
     with ExitStack() as stack:
         for name in names:
             texts.add_file(hub, name)
@@ -163,49 +82,52 @@ def fetch(
         else:
             texts.carry_out("Fetching questions")
         questions = load_job(benchmark, source, chosen).questions
-        shown = _shown(source, questions)
-        not_on_hub = []
-        for name in dict.fromkeys(download.media_files(source, questions)):
-            paths = _listed(name, hub)
-            if not paths and not (folder / name.removesuffix(".zip")).exists():
-                not_on_hub.append(name)
-            for path in paths:
-                if path.endswith(".zip"):
-                    media.add_archive(hub, path, shown, stack)
-                elif path not in names:
-                    media.add_file(hub, path)
+        shown = _list_shown(source, questions)
+        wanted = dict.fromkeys(download.media_files(source, questions))
+        listed = {name: _list_files(name, hub) for name in wanted}
+        paths = dict.fromkeys(path for found in listed.values() for path in found)
+        sources = [
+            ArchiveSource(*each, hub, folder) for each in archives.group_parts(paths).items()
+        ]
+        for path in paths:
+            if path not in names and not archives.group_parts([path]):
+                media.add_file(hub, path)
+        for each in stage_compressed(sources, shown, media, packed, dry_run):
+            media.add_archive(each, shown, stack)
         media.announce("Media")
         if not dry_run:
             media.carry_out("Fetching media")
-    coming = media.due | {os.path.dirname(path) for path in media.due}
+    for part in () if dry_run else (part for each in sources for part in each.parts):
+        with suppress(OSError):
+            (packed.data / part).unlink()
+            os.removedirs((packed.data / part).parent)
+    # What a compressed archive holds is not known until it has been downloaded.
+    coming = shown if packed.due and dry_run else media.due | set(map(os.path.dirname, media.due))
+    absent = (name for name, found in listed.items() if not found)
     return replace(
         fetched,
-        files=len(texts.due) + len(media.due),
-        download_bytes=texts.download_bytes + media.download_bytes,
-        disk_bytes=texts.disk_bytes + media.disk_bytes,
+        files=len(texts.due) + len(media.due) + len(packed.due) * dry_run,
+        download_bytes=texts.download_bytes + media.download_bytes + packed.download_bytes,
+        disk_bytes=texts.disk_bytes + media.disk_bytes + packed.disk_bytes * dry_run,
         present=texts.present + media.present,
         differing=texts.differing + media.differing,
-        not_on_hub=not_on_hub,
-        missing=sorted(path for path in shown - coming if _size(folder / path) is None),
+        not_on_hub=[name for name in absent if not (folder / archives.strip_suffix(name)).exists()],
+        missing=sorted(path for path in shown - coming if find_size(folder / path) is None),
     )
 
 
-def _listed(name: str, hub: Repository) -> list[str]:
-    """The hub's files for a path, or for a folder that ends in a slash."""
+def _list_files(name: str, hub: Repository) -> list[str]:
+    """Return the hub's files for a path, a glob pattern, or a folder that ends in a slash."""
+    if name in hub.files:
+        return [name]
     if name.endswith("/"):
         return [path for path in hub.files if path.startswith(name)]
-    return [name] if name in hub.files else []
+    return [path for path in hub.files if fnmatchcase(path, name)] if "*" in name else []
 
 
-def _shown(data: Path, questions: Iterable[Question]) -> set[str]:
+def _list_shown(data: Path, questions: Sequence[Question]) -> set[str]:
     videos = {video for question in questions for video in question.videos}
-    paths = (path for video in videos for path in video.images or [video.path])
+    paths = {path for video in videos for path in video.paths}
+    paths |= {view.subtitles for q in questions for view in q.views if view.subtitles}
     root = os.path.join(data, "")
     return {os.path.normpath(path).removeprefix(root).replace(os.sep, "/") for path in paths}
-
-
-def _size(path: Path) -> int | None:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return None

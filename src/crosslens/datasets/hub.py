@@ -29,7 +29,7 @@ _TIMEOUT_SECONDS = 60
 class Repository:
     def __init__(self, name: str, revision: str | None) -> None:
         self._name, self._revision = name, revision
-        with _explained(name):
+        with _explain_errors(name):
             tree = HfApi().list_repo_tree(
                 name, recursive=True, revision=revision, repo_type="dataset"
             )
@@ -89,7 +89,7 @@ class _Remote(io.RawIOBase):
         if self._position >= self._size:
             return 0
         if not 0 <= self._position - self._chunk_start < len(self._chunk):
-            with _explained(self._repository):
+            with _explain_errors(self._repository):
                 self._reach()
         start = self._position - self._chunk_start
         data = memoryview(self._chunk)[start : start + len(buffer)]
@@ -132,7 +132,7 @@ class _Remote(io.RawIOBase):
 
 
 @contextmanager
-def _explained(repository: str) -> Iterator[None]:
+def _explain_errors(repository: str) -> Iterator[None]:
     page = f"{constants.ENDPOINT}/datasets/{repository}"
     try:
         yield

@@ -119,7 +119,7 @@ def _find_starts(video: Video, recordings: Sequence[Recording]) -> tuple[list[fl
         return [0.0], ""
     if named := read_start_times(paths) or _read_times_of_day(_TIME_OF_DAY, paths):
         if clash := _find_overlap(named, lengths):
-            raise _not_consecutive(video, *(paths[at] for at in clash), "cover the same time")
+            raise _not_consecutive(video, [paths[at] for at in clash], "cover the same time")
         return named, ""
     if not video.files:
         _refuse_several_cameras(video, paths)
@@ -175,25 +175,24 @@ def _refuse_several_cameras(video: Video, paths: Sequence[str]) -> None:
     folders = {os.path.dirname(path): path for path in paths}
     for unlike, why in ((kinds, "are not named alike"), (folders, "lie in different folders")):
         if len(unlike) > 1:
-            first, second, *_ = unlike.values()
-            raise _not_consecutive(video, first, second, f"{why} and have no start times")
+            raise _not_consecutive(video, list(unlike.values()), f"{why} and have no start times")
     stamps = set(map(_read_date(_YEAR_FIRST), map(os.path.basename, paths)))
     if None not in stamps or re.search(r"(?i)(cam|camera|ch|view)[-_ ]?\d+\.\w+$", paths[0]):
-        raise _not_consecutive(video, *paths[:2], "look like different cameras")
+        raise _not_consecutive(video, paths, "look like different cameras")
 
 
 def _refuse_missing_number(video: Video, paths: Sequence[str]) -> None:
     numbers = [int(re.findall(r"\d+", f"0 {os.path.splitext(path)[0]}")[-1]) for path in paths]
     steps = [b - a for a, b in pairwise(numbers)]
     if at := next((at for at, step in enumerate(steps, 1) if step > min(steps) >= 1), 0):
-        raise _not_consecutive(video, *paths[at - 1 : at + 1], "have a gap of unknown length")
+        raise _not_consecutive(video, paths[at - 1 :], "have a gap of unknown length")
 
 
-def _not_consecutive(video: Video, first: str, second: str, why: str) -> MediaError:
+def _not_consecutive(video: Video, paths: Sequence[str], why: str) -> MediaError:
     return MediaError(
-        f"{video.path} cannot be played as one camera's recordings: {first} and {second} {why}. "
-        "List the files that follow one another, or give each camera a folder in which names "
-        "hold the start time, like 2024-01-31_14-25-00.mp4."
+        f"{video.path} cannot be played as one camera's recordings: {paths[0]} and {paths[1]} "
+        f"{why}. List the files that follow one another, or give each camera a folder in which "
+        "names hold the start time, like 2024-01-31_14-25-00.mp4."
     )
 
 
