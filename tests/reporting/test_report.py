@@ -11,7 +11,7 @@ from defusedxml import ElementTree
 from markdown_it import MarkdownIt
 
 import crosslens
-from crosslens.reporting.report.private import label, message
+from crosslens.reporting.private import label, message
 from crosslens.reporting.report.tables import Cell, Table, write_table
 from tests.support import crossvid
 from tests.support.image_lists import mmsi_row, write_mmsi

@@ -2,9 +2,10 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from crosslens.core import Image
+from crosslens.core.charts import PLOT_HEIGHT, draw_marker, draw_plot
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -13,8 +14,13 @@ ASSETS = Path(__file__).with_name("assets")
 
 
 def render(template: str, /, **values: object) -> str:
-    """A template of `assets/`. One that extends `base.html` gets the styles and sortable tables."""
+    """Fill a template of `assets/`. One that extends `base.html` gets styles and sorting."""
     return _environment().get_template(template).render(values)
+
+
+def load_macros(template: str) -> Any:
+    """Return a template's macros, to be called from Python."""
+    return _environment().get_template(template).module
 
 
 def data_url(image: Image) -> str:
@@ -36,4 +42,7 @@ def _environment() -> "Environment":
     )
     # Unlike `include`, this does not read a style sheet or script as a template.
     environment.globals["inline"] = lambda name: Markup((ASSETS / name).read_text("utf-8"))
+    environment.globals["draw_plot"] = lambda chart: Markup(draw_plot(chart))
+    environment.globals["draw_marker"] = lambda *series: Markup(draw_marker(*series))
+    environment.globals["plot_height"] = PLOT_HEIGHT
     return environment

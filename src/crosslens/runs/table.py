@@ -80,7 +80,7 @@ def _list_settings(run: Run) -> dict[str, Any]:
     if run.labels:
         told = {**run.labels.sweep, **told}
     told |= {
-        name: run.weights[name] for name in ("revision", "training step") if name in run.weights
+        name: run.weights[name] for name in ("revision", "step") if name in run.weights
     }
     named = {"benchmark": run.job.name, "model": run.model}
     return named | {f"setting:{name}": value for name, value in told.items()}

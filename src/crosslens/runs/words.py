@@ -21,7 +21,6 @@ _NAMES = {
     "sampler": "sampling",
     "samples": "votes",
     "scorer": "frames ranked by",
-    "seed": "sample's seed",
     "think": "chain of thought",
     "top_p": "top-p",
     "view": "only view",
@@ -58,7 +57,8 @@ def describe_setting(name: str, value: Any) -> str:
         return ", ".join(f"{key}={orjson.dumps(each).decode()}" for key, each in value.items())
     if name == "prompts":
         source, _, digest = value.partition(":")
-        return f"{_WORDINGS.get(source, source)} (version {digest})" if digest else str(value)
+        whose = str(_WORDINGS.get(source, source))
+        return f"{whose} (digest {digest})" if digest else whose
     if isinstance(value, float):
         return f"{value:g}"
     return _FORMS.get(name, "{}").format(value) if isinstance(value, int) else str(value)

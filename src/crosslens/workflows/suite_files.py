@@ -1,44 +1,60 @@
 """A suite's TOML file, read into the runs that it describes."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
-from crosslens.core import InputError
+from crosslens.core import InputError, digest
 from crosslens.core.code import is_reference
-from crosslens.core.errors import unknown
+from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import column_name, parse_as, read_toml
-from crosslens.core.options import Names, RunOptions
-from crosslens.core.values import resolve_path
+from crosslens.core.options import Names, RunOptions, flag_of
+from crosslens.core.values import quote_value, resolve_path
 from crosslens.models import split_spec
 from crosslens.runs import Labels
+
+MOST_RUNS = 1000
 
 _OPTIONS = {item.name: item.type for item in fields(RunOptions)}
 _PATHS = ("prompts", "cues")
 _CODE = ("method", "sampler")
+_DEFAULT = "default"
+"""TOML has no null, so in a sweep this word leaves an option unset."""
+_LONGEST_FOLDER = 120
 _EXAMPLE = (
     '[models.first]\nmodel = "openai/NAME"\nbase_url = "http://127.0.0.1:8000/v1"\n\n'
     '[benchmarks.crossvid]\ndata = "CrossVid"'
 )
 
-Table = dict[str, Any]
-
 
 @dataclass(frozen=True, slots=True)
 class Pairing:
-    """One model on one benchmark."""
+    """One model on one benchmark, with one combination of the swept options."""
 
     labels: Labels
     benchmark: str
     data: Path
     model: str
     options: RunOptions
+    keys: Mapping[str, str]
+    """How the file spells each option that it sets."""
 
     @property
     def name(self) -> str:
-        return f"{self.labels.benchmark}/{self.labels.model}"
+        """Its folder, which stays the same as values are added to the sweep."""
+        swept = ",".join(f"{key}={value}" for key, value in sorted(self.labels.sweep.items()))
+        plain = re.sub(r"[^\w.,=+-]+", "_", swept)[:_LONGEST_FOLDER]
+        if plain != swept:
+            plain += f"-{digest(swept)[:6]}"
+        return f"{self.labels.benchmark}/{self.labels.model}" + (plain and f",{plain}")
+
+    def name_keys(self, message: str) -> str:
+        return _name_keys(message, self.keys)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,30 +65,64 @@ class SuiteFile:
     """Benchmark by benchmark, so that each model finds the frames of the one before it cached."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Assignment:
+    """One option with one value, as the file gives it."""
+
+    option: str
+    key: str
+    value: Any
+    """Checked, and with its paths resolved. None leaves the option unset."""
+    written: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Block:
+    """The top of the file, or one model's or benchmark's table."""
+
+    own: Mapping[str, Any]
+    """Its keys that are no options, such as `model`."""
+    options: Sequence[_Assignment]
+    sweep: Mapping[str, Sequence[_Assignment]]
+
+
 def read_suite(path: Path) -> SuiteFile:
-    shared = _known(read_toml(path), ("out", "models", "benchmarks"), str(path))
-    out = resolve_path(path.parent, str(shared.pop("out", f"runs/{path.stem}")))
-    cap = parse_as(float | None, shared.pop("max_cost", None), f"{path}, max_cost")
-    return SuiteFile(out, cap, list(_pairings(path, shared)))
+    top = _read_block(path, read_toml(path), ("out", "models", "benchmarks", "max_cost"), str(path))
+    out = resolve_path(path.parent, str(top.own.get("out", f"runs/{path.stem}")))
+    cap = parse_as(float | None, top.own.get("max_cost"), f"{path}, max_cost")
+    pairings = list(_pair(path, top))
+    names = Counter(pairing.name.casefold() for pairing in pairings)
+    if twins := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"{path} describes {join_names(twins, 3)} twice, letter case aside.")
+    return SuiteFile(out, cap, pairings)
 
 
-def _pairings(path: Path, shared: Table) -> Iterator[Pairing]:
-    models = _tables(path, shared.pop("models", None), "models", ("model",))
-    benchmarks = _tables(path, shared.pop("benchmarks", None), "benchmarks", ("data", "benchmark"))
-    specs = {name: _resolve_model(path, str(table.pop("model"))) for name, table in models.items()}
-    for title, table in benchmarks.items():
-        benchmark = str(table.pop("benchmark", title))
-        data = resolve_path(path.parent, str(table.pop("data")))
-        for name, own in models.items():
-            options = _options(path, [shared, table, own])
-            yield Pairing(Labels(name, title), benchmark, data, specs[name], options)
+def _pair(path: Path, top: _Block) -> Iterator[Pairing]:
+    models = _read_blocks(path, top.own.get("models"), "models", ("model",))
+    benchmarks = _read_blocks(path, top.own.get("benchmarks"), "benchmarks", ("data", "benchmark"))
+    runs = 0
+    for (title, benchmark), (name, model) in product(benchmarks.items(), models.items()):
+        sweep = {**top.sweep, **benchmark.sweep, **model.sweep}
+        if (runs := runs + math.prod(map(len, sweep.values()))) > MOST_RUNS:
+            raise InputError(f"{path} describes over {MOST_RUNS:,} runs. Sweep fewer values.")
+        for chosen in product(*sweep.values()):
+            assignments = [*top.options, *benchmark.options, *model.options, *chosen]
+            swept = {key: each.written for key, each in zip(sweep, chosen, strict=True)}
+            yield Pairing(
+                Labels(name, title, swept),
+                str(benchmark.own.get("benchmark", title)),
+                resolve_path(path.parent, str(benchmark.own["data"])),
+                _resolve_model(path, str(model.own["model"])),
+                _merge(assignments),
+                {each.option: each.key for each in assignments},
+            )
 
 
-def _tables(path: Path, found: object, section: str, own: Sequence[str]) -> dict[str, Table]:
-    """The tables of a section. Each must have the first of its `own` keys."""
+def _read_blocks(path: Path, found: object, section: str, own: Sequence[str]) -> dict[str, _Block]:
+    """Read the tables of a section. Each must have the first of its `own` keys."""
     if not (isinstance(found, dict) and found and all(isinstance(t, dict) for t in found.values())):
         raise InputError(f"{path} needs a table [{section}.NAME] for each, like this:\n{_EXAMPLE}")
-    tables = {}
+    blocks = {}
     for name, table in found.items():
         where = f"{path}, [{section}.{name}]"
         if not re.fullmatch(r"\w[\w.+-]*", name) or name == "report":
@@ -80,38 +130,107 @@ def _tables(path: Path, found: object, section: str, own: Sequence[str]) -> dict
         for rest, inner in table.items():
             if isinstance(inner, dict) and own[0] in inner and own[0] not in table:
                 raise InputError(f'{where}: put a name with a dot in quotes, as "{name}.{rest}".')
-        tables[name] = _known(table, own, where)
-        if own[0] not in tables[name]:
+        blocks[name] = _read_block(path, table, own, where)
+        if own[0] not in blocks[name].own:
             raise InputError(f"{where} lacks `{own[0]}`. For example:\n{_EXAMPLE}")
-    return tables
+    return blocks
 
 
-def _known(table: Table, own: Sequence[str], where: str) -> Table:
-    """Its keys as Python spells them: `Base-URL` is `base_url`, and `set` is `settings`."""
-    allowed = [*own, *_OPTIONS]
-    spelt = {re.sub("^set$", "settings", column_name(name)): table[name] for name in table}
-    for name in spelt:
+def _read_block(path: Path, table: Mapping[str, Any], own: Sequence[str], where: str) -> _Block:
+    keys = _spell_keys(table, [*own, "sweep", *_OPTIONS], where)
+    options = [
+        _assign(path, name, key, table[key], where)
+        for name, key in keys.items()
+        if name not in (*own, "sweep")
+    ]
+    sweep = _read_sweep(path, table[keys["sweep"]], f"{where}, [sweep]") if "sweep" in keys else {}
+    return _Block({name: table[key] for name, key in keys.items() if name in own}, options, sweep)
+
+
+def _read_sweep(path: Path, table: object, where: str) -> dict[str, list[_Assignment]]:
+    if not isinstance(table, dict):
+        raise InputError(f"{where} must be a table, with lines such as: frames = [8, 16, 32]")
+    for key in table:
+        if (name := column_name(key).removesuffix("s")) in ("model", "benchmark"):
+            raise InputError(f"{where}: `{key}` is not swept. Give each a table [{name}s.NAME].")
+    sweep = {}
+    for name, key in _spell_keys(table, list(_OPTIONS), where).items():
+        # `settings.form = ["closed", "open"]` sweeps one name inside an option.
+        is_nested = isinstance(table[key], dict) and get_origin(_OPTIONS[name]) is Mapping
+        for inner, listed in table[key].items() if is_nested else [("", table[key])]:
+            values = listed if isinstance(listed, list) else [listed]
+            if not values:
+                raise InputError(f"{where}: `{key}` lists no values. Add some, or remove it.")
+            chosen = [_choose(path, name, key, inner, value, where) for value in values]
+            sweep[f"{name}.{inner}" if inner else name] = chosen
+    return sweep
+
+
+def _choose(path: Path, name: str, key: str, inner: str, value: Any, where: str) -> _Assignment:
+    """Read one of a sweep's values."""
+    words = ("", _DEFAULT, "none") if name == "method" else ("", _DEFAULT)
+    if not inner and isinstance(value, str) and value.strip().casefold() in words:
+        return _Assignment(name, key, None, _DEFAULT)
+    checked = _assign(path, name, key, {inner: value} if inner else value, where)
+    return _Assignment(name, key, checked.value, _write(value))
+
+
+def _spell_keys(table: Mapping[str, Any], allowed: Sequence[str], where: str) -> dict[str, str]:
+    """Return its keys by Python's name for each, such as `Base-URL` by `base_url`."""
+    keys: dict[str, str] = {}
+    for key in table:
+        name = re.sub("^set$", "settings", column_name(key.lstrip("-")))
         if name not in allowed:
-            raise InputError(f"{where}: {unknown('key', name, allowed)}")
-    return spelt
+            raise InputError(f"{where}: {unknown('key', key, allowed)}")
+        if keys.setdefault(name, key) != key:
+            raise InputError(f"{where}: `{keys[name]}` and `{key}` are one key. Keep one.")
+    return keys
 
 
-def _options(path: Path, tables: Sequence[Table]) -> RunOptions:
-    """A later table wins, but key by key inside an option such as `settings`."""
-    options: Table = {}
-    for name, written in (item for table in tables for item in table.items()):
-        value = parse_as(
-            str if name in _CODE else _as_written(_OPTIONS[name]), written, f"{path}, {name}"
+def _assign(path: Path, name: str, key: str, written: Any, where: str) -> _Assignment:
+    kind = _OPTIONS[name]
+    if isinstance(written, list) and kind != tuple[str, ...]:
+        raise InputError(
+            f"{where}: `{key}` takes one value, not {quote_value(written)}. "
+            "To run each of several, list them under [sweep]."
         )
-        if name in _PATHS or (name in _CODE and is_reference(value)):
-            value = str(resolve_path(path.parent, str(value)))
-        options[name] = {**options.get(name, {}), **value} if isinstance(value, dict) else value
+    shape = str if name in _CODE else Names if kind == tuple[str, ...] else kind
+    is_named_by_number = type(written) is int and kind == str | None  # a view or a revision
+    value = parse_as(shape, str(written) if is_named_by_number else written, f"{where}, {key}")
+    if name in _PATHS or (name in _CODE and is_reference(value)):
+        value = str(resolve_path(path.parent, str(value)))
+    try:
+        RunOptions.parse({name: value})
+    except InputError as error:
+        raise InputError(f"{where}: {_name_keys(str(error), {name: key})}") from error
+    return _Assignment(name, key, value, _write(written))
+
+
+def _merge(assignments: Sequence[_Assignment]) -> RunOptions:
+    """A later one wins, but key by key inside an option such as `settings`."""
+    options: dict[str, Any] = {}
+    for each in assignments:
+        is_table = isinstance(each.value, dict)
+        earlier = options.get(each.option) or {}
+        options[each.option] = {**earlier, **each.value} if is_table else each.value
     return RunOptions.parse(options)
 
 
-def _as_written(kind: Any) -> Any:
-    """One name needs no list around it."""
-    return Names if kind == tuple[str, ...] else kind
+def _name_keys(message: str, keys: Mapping[str, str]) -> str:
+    """Put the file's keys where a message names flags of `run`, which `suite` does not take."""
+    names = {flag_of(name): keys.get(name, name) for name in (*_OPTIONS, "data", "model")}
+    del names["--max-cost"]
+    # What follows a whole command, as in `crosslens score --judge`, is to be typed as it is.
+    flag = re.compile(r"`[^`]*`|crosslens \w+ .*|(?<![\w-])--[a-z-]+")
+    return flag.sub(lambda m: f"`{names[m[0]]}`" if m[0] in names else m[0], message)
+
+
+def _write(value: object) -> str:
+    if isinstance(value, dict):
+        return "+".join(f"{key}={_write(each)}" for key, each in value.items()) or _DEFAULT
+    if isinstance(value, list):
+        return "+".join(map(_write, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _resolve_model(path: Path, spec: str) -> str:

@@ -1,6 +1,7 @@
 """`suite`: several models on several benchmarks, from one TOML file to one report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,14 +31,15 @@ from crosslens.workflows.suite_files import Pairing, read_suite
 class Suite:
     complete: bool
     summaries: Mapping[str, Summary]
-    """By run, named `BENCHMARK/MODEL` after the file's tables. Each is also a folder in `out`."""
+    """By run, named `BENCHMARK/MODEL` after the file's tables, with any swept values as in
+    `crossvid/qwen,frames=8`. Each is also a folder in `out`."""
     stopped: Mapping[str, str]
     """Why a run ended early. One that had no reply yet has no summary."""
     report: Path | None
 
 
 def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None = None) -> Suite:
-    """Run every model of a suite file on every benchmark, then write one report.
+    """Run every model of a suite file on every benchmark and swept value, then write one report.
 
     All data is checked before the first request. A run that has to stop does not hold up the
     others, and calling this again goes on where each one ended.
@@ -64,10 +66,11 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
         if options.judge:
             folder.drop_judges(folder.judges() - {*options.judge})
         try:
-            summaries[name] = run_job(job, model, folder.path, options, labels=pairing.labels)
+            with _naming_keys(pairing):
+                summaries[name] = run_job(job, model, folder.path, options, labels=pairing.labels)
         except StopError as error:
-            stopped[name] = str(error)
-            notify(f"{name} stopped: {error}")
+            stopped[name] = pairing.name_keys(str(error))
+            notify(f"{name} stopped: {stopped[name]}")
             if isinstance(error, RunStopped) and folder.has_replies():
                 summaries[name] = error.summary
     finished = [runs[name].path for name in summaries]
@@ -77,16 +80,26 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
 
 
 def check_suite(file: PathLike) -> dict[str, Check]:
-    """`check` for every run of a suite file. Nothing is sent."""
-    return {
-        each.name: check(each.benchmark, data=each.data, model=each.model, **vars(each.options))
-        for each in read_suite(user_path(file)).pairings
-    }
+    """Do `check` for every run of a suite file, and return what it finds by run. Nothing is sent.
+
+    Args:
+        file: The suite's TOML file.
+    """
+    checks = {}
+    for each in read_suite(user_path(file)).pairings:
+        with _naming_keys(each):
+            found = check(each.benchmark, data=each.data, model=each.model, **vars(each.options))
+        checks[each.name] = replace(
+            found,
+            over_limit=list(map(each.name_keys, found.over_limit)),
+            warnings=list(map(each.name_keys, found.warnings)),
+        )
+    return checks
 
 
 def _prepare(pairing: Pairing, folder: RunFolder) -> tuple[Job, Provider, RunOptions]:
     """Refuse anything amiss now. The options come back with only the judges that fit."""
-    try:
+    with _naming_keys(pairing):
         job = load_job(pairing.benchmark, pairing.data, pairing.options)
         job = continue_job(folder, job, pairing.options)
         options = replace(pairing.options, judge=tuple(select_judges(job, pairing.options)))
@@ -100,6 +113,12 @@ def _prepare(pairing: Pairing, folder: RunFolder) -> tuple[Job, Provider, RunOpt
         if not options.allow_missing:
             answered = {id for id, attempt in attempts.items() if attempt.reply}
             refuse_missing_media(job, [q for q in job.questions if q.id not in answered])
-    except InputError as error:
-        raise InputError(f"{pairing.name}: {error}") from error
     return job, model, options
+
+
+@contextmanager
+def _naming_keys(pairing: Pairing) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{pairing.name}: {pairing.name_keys(str(error))}") from error

@@ -1,4 +1,4 @@
-"""Thumbnails of what the models saw, for as many questions as a budget of size and time allows."""
+"""What the models saw, small and as sent, for as many questions as size and time allow."""
 
 import hashlib
 import io
@@ -13,6 +13,7 @@ from pathlib import Path
 from crosslens.core import (
     Frame,
     Grid,
+    Image,
     MediaError,
     Picture,
     Question,
@@ -26,8 +27,9 @@ from crosslens.core.progress import notify
 from crosslens.core.threads import concurrently
 from crosslens.media.files import fingerprint
 from crosslens.media.store import FrameStore
+from crosslens.reporting.report.entries import Entry, classify, compare_rules
 from crosslens.reporting.report.prompts import Prompts
-from crosslens.reporting.report.sections import Entry, Section, outcome, rule_gap
+from crosslens.reporting.report.sections import Section
 from crosslens.runs import Shown
 
 FOLDER = "frames"
@@ -40,6 +42,8 @@ _UNANSWERED = "No reply came, so the run holds no record of what the videos were
 _FRAME_SIDE = 480
 _GRID_SIDE = 960
 _QUALITY = 70
+_ORIGINALS_SHARE = 0.6
+"""Once this much of the budget is spent, further questions get thumbnails alone."""
 _MOST_MISFITS = 4
 _QUICK_PROMPTS = 100
 
@@ -50,6 +54,8 @@ class Thumbnails:
 
     names: tuple[str | None, ...] = ()
     reason: str = ""
+    originals: tuple[str | None, ...] = ()
+    """The files of the same pictures as they were sent, where there was room."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,19 +93,21 @@ def write_thumbnails(
         timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), stop)
         timer.start()
         try:
-            for section, id in _most_worth_seeing(sections):
+            for section, id in _order_by_interest(sections):
                 if late.is_set() or misfits == _MOST_MISFITS:
                     break
                 asked = [entry for entry in section.entries if id in prompts[entry]]
                 made = {(entry, id): maker.thumbnails(entry, id, prompts[entry]) for entry in asked}
                 if late.is_set():  # its frames may have failed for that reason alone
                     break
-                if spent + (size := sum(map(len, maker.unsaved.values()))) > budget_bytes:
+                if spent + maker.count_unsaved() > _ORIGINALS_SHARE * budget_bytes:
+                    maker.drop_originals()
+                if spent + (size := maker.count_unsaved()) > budget_bytes:
                     misfits += 1
                     maker.discard()
                     continue
                 maker.save(folder / FOLDER)
-                found |= made
+                found |= {key: maker.add_originals(each) for key, each in made.items()}
                 spent += size
                 questions += any(any(each.names) for each in made.values())
         except StopError as error:
@@ -111,17 +119,17 @@ def write_thumbnails(
     return Album(found, Thumbnails(reason=reason), questions, spent)
 
 
-def _most_worth_seeing(sections: Sequence[Section]) -> Iterator[tuple[Section, str]]:
+def _order_by_interest(sections: Sequence[Section]) -> Iterator[tuple[Section, str]]:
     """Tasks take turns. In each, splits between runs or readings come first, then errors."""
     lanes: dict[tuple[Section, str], list[tuple[tuple[bool, ...], Section, str]]] = {}
     for section in sections:
         for id, question in section.questions.items():
             results = [entry.results[id] for entry in section.entries if id in entry.results]
-            outcomes = {outcome(result) for result in results} - {"failed"}
+            outcomes = {classify(result) for result in results} - {"failed", "unasked"}
             interest = (
                 not question.copy_of,
                 "right" in outcomes and len(outcomes) > 1,
-                any(map(rule_gap, results)),
+                any(map(compare_rules, results)),
                 bool(outcomes - {"right"}),
             )
             lanes.setdefault((section, question.task), []).append((interest, section, id))
@@ -130,23 +138,38 @@ def _most_worth_seeing(sections: Sequence[Section]) -> Iterator[tuple[Section, s
 
 
 class _Maker:
-    """Shrinks the very images that were sent, each once."""
+    """Keeps and shrinks the very images that were sent, each once."""
 
     def __init__(self, store: FrameStore) -> None:
         self.unsaved: dict[str, bytes] = {}
         self._saved: set[str] = set()
         self._names: dict[object, str] = {}
+        self._originals: dict[str, str] = {}
+        self._new_originals: dict[str, tuple[str, bytes]] = {}
         self._store = store
         self._fingerprint = cache(_fingerprint_or_none)
 
     def save(self, folder: Path) -> None:
         for name, data in self.unsaved.items():
             (folder / f"{name}.jpg").write_bytes(data)
+        for name, (file, data) in self._new_originals.items():
+            (folder / file).write_bytes(data)
+            self._originals[name] = file
         self._saved.update(self.unsaved)
-        self.unsaved = {}
+        self.discard()
 
     def discard(self) -> None:
-        self.unsaved = {}
+        self.unsaved, self._new_originals = {}, {}
+
+    def drop_originals(self) -> None:
+        self._new_originals = {}
+
+    def count_unsaved(self) -> int:
+        originals = (data for _, data in self._new_originals.values())
+        return sum(map(len, chain(self.unsaved.values(), originals)))
+
+    def add_originals(self, made: Thumbnails) -> Thumbnails:
+        return replace(made, originals=tuple(self._originals.get(n or "") for n in made.names))
 
     def thumbnails(self, entry: Entry, id: str, prompts: Prompts) -> Thumbnails:
         question, media = entry.results[id].question, prompts.media(id)
@@ -157,7 +180,7 @@ class _Maker:
         reason = "" if tuple(now) == media else _GONE if None in now else _CHANGED
         if reason and not same:
             return Thumbnails(reason=reason)
-        shown = _relocated(prompts.shown(id), question)
+        shown = _relocate(prompts.shown(id), question)
         # Hashing a video hashes every image that it lists, so it is done once for each source.
         keys = {
             (view, video.path): digest(video, render)
@@ -186,18 +209,21 @@ class _Maker:
         return name in self._saved or name in self.unsaved
 
     def _make(self, pictures: Mapping[object, Picture]) -> None:
-        def shrunk(job: tuple[object, bytes]) -> tuple[object, bytes]:
-            key, data = job
-            return key, _shrunk(
-                data, _FRAME_SIDE if isinstance(pictures[key], Frame) else _GRID_SIDE
-            )
+        def shrink(job: tuple[object, Image]) -> tuple[object, Image, bytes, bytes]:
+            key, image = job
+            side = _FRAME_SIDE if isinstance(pictures[key], Frame) else _GRID_SIDE
+            return key, image, _shrink(image.data, side), _strip_metadata(image.data)
 
-        sent = (image.data for image in self._store.images(list(pictures.values())))
+        sent = self._store.images(list(pictures.values()))
         threads = min(len(pictures), self._store.workers)
-        for key, data in concurrently(shrunk, zip(pictures, sent, strict=True), threads):
-            self._names[key] = name = hashlib.sha256(data).hexdigest()[:16]
+        for key, image, small, whole in concurrently(
+            shrink, zip(pictures, sent, strict=True), threads
+        ):
+            self._names[key] = name = hashlib.sha256(image.data).hexdigest()[:16]
             if name not in self._saved:
-                self.unsaved[name] = data
+                self.unsaved[name] = small
+                suffix = "png" if image.media_type == "image/png" else "jpg"
+                self._new_originals[name] = f"{name}-sent.{suffix}", whole
 
 
 def _fingerprint_or_none(video: Video) -> str | None:
@@ -206,8 +232,8 @@ def _fingerprint_or_none(video: Video) -> str | None:
     return None
 
 
-def _relocated(shown: Shown, question: Question) -> Shown:
-    """With the videos where they lie now, since a run can go on after its data has moved."""
+def _relocate(shown: Shown, question: Question) -> Shown:
+    """Put the videos where they lie now, since a run can go on after its data has moved."""
 
     def now(view: str, video: Video) -> Video:
         if video in question.videos:
@@ -228,10 +254,23 @@ def _is_cue(video: Video) -> bool:
     return not video.images and path.parent == cache_folder() / "cues" and path.is_file()
 
 
-def _shrunk(data: bytes, side: int) -> bytes:
-    from PIL import Image
+def _strip_metadata(data: bytes) -> bytes:
+    """A stored photograph may be sent as it is, with a place and time that are not for readers."""
+    from PIL import Image as Pillow
 
-    with Image.open(io.BytesIO(data)) as image:
+    with Pillow.open(io.BytesIO(data)) as image:
+        if all(str(name).startswith(("jfif", "dpi")) for name in image.info):
+            return data
+        pixels, kind = image.copy(), "PNG" if image.format == "PNG" else "JPEG"
+    pixels.info.clear()
+    pixels.save(plain := io.BytesIO(), kind, quality=100, subsampling=0)
+    return plain.getvalue()
+
+
+def _shrink(data: bytes, side: int) -> bytes:
+    from PIL import Image as Pillow
+
+    with Pillow.open(io.BytesIO(data)) as image:
         # Decoding a JPEG at half or a quarter of its size costs far less than resizing it.
         image.draft("RGB", Render(side * 5 // 8).size(*image.size))
         pixels = image.convert("RGB")

@@ -23,7 +23,7 @@ _Ledger = Mapping[str, list[str]]
 
 
 @contextmanager
-def drafting(folder: Path) -> Iterator[Path]:
+def open_draft(folder: Path) -> Iterator[Path]:
     """Yield an empty folder, whose files then take the place of the last report's in `folder`."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder to write the report into.")

@@ -8,8 +8,8 @@ import orjson
 from pydantic import TypeAdapter
 
 from crosslens.models import merge_calls
-from crosslens.reporting.report.private import label, message, setting
-from crosslens.reporting.report.sections import Entry
+from crosslens.reporting.private import label, message, setting
+from crosslens.reporting.report.entries import Entry
 from crosslens.runs import Shown
 
 
@@ -20,7 +20,7 @@ class Prompts:
         self._stored: dict[str, bytes] = {}
         self._public: dict[str, bytes] = {}
         # A question that was tried again has several, of which the last got the reply.
-        for id, line, public in entry.run.folder.prompts.read(self._parsed):
+        for id, line, public in entry.run.folder.prompts.read(self._parse):
             if id in entry.results:
                 self._stored[id], self._public[id] = line, public
 
@@ -31,14 +31,14 @@ class Prompts:
         return len(self._stored)
 
     def public(self, id: str) -> bytes:
-        """As JSON for the page, with no paths."""
+        """Return a prompt as JSON for the page, with no paths."""
         return self._public[id]
 
     def shown(self, id: str) -> Shown:
         return self._adapter.validate_json(self._stored[id])
 
     def media(self, id: str) -> tuple[str, ...]:
-        """The fingerprints of the question's videos when it was answered."""
+        """Return the fingerprints of the question's videos when it was answered."""
         return self._media.get(id, ())
 
     def calls(self, id: str) -> list[dict[str, object]]:
@@ -65,7 +65,7 @@ class Prompts:
                 )
         return calls
 
-    def _parsed(self, line: bytes) -> tuple[str, bytes, bytes]:
+    def _parse(self, line: bytes) -> tuple[str, bytes, bytes]:
         """Checking the type of each frame's numbers would take longer than the rest of a report."""
         record = orjson.loads(line)
         parts = record.get("parts") if isinstance(record, dict) else None

@@ -1,144 +1,147 @@
-"""Other people's results beside the runs, and how far they can be compared."""
+"""Other people's results beside the runs, and row by row how far they can be compared."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from crosslens.benchmarks import Published
 from crosslens.core.errors import join_names
 from crosslens.core.values import percent
-from crosslens.reporting.report.charts import Bar, Chart, Group, Segment, score_bar
-from crosslens.reporting.report.private import label
-from crosslens.reporting.report.sections import Entry, Section
-from crosslens.reporting.report.tables import NOTHING, Cell, Table, remarked, score_cell, share_cell
-from crosslens.reporting.report.topics import Figure, Topic, legend, run_cell
+from crosslens.reporting.private import label, message
+from crosslens.reporting.report.charts import BY_RULE, Bar, Chart, Group, Segment, score_bar
+from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.scores import entry_cell, list_scores
+from crosslens.reporting.report.sections import Section
+from crosslens.reporting.report.tables import Cell, Table, remark_cell, share_cell
+from crosslens.reporting.report.topics import Figure, Topic, run_cell
+from crosslens.runs import Comparability, compare_run_with_row, holds_for, is_same_model
 
-_GREY = "#a9b1bc"
+Rows = list[tuple[Published, Mapping[Entry, Comparability]]]
+"""Each row, and how each run of its setting compares with it."""
+
+_ALIKE, _UNLIKE = "#667080", "#c3c9d1"
 _MOST_CHARTED = 10
 
 
-def matching_rows(section: Section) -> list[Published]:
-    """Those that hold for some run's settings, and share a score with the runs."""
-    names = {name for entry in section.entries for name in entry.summary.scores}
-    rows = section.benchmark.published()
-    return [
-        row
-        for row in rows
-        if names & row.scores.keys() and any(_matches(row, entry) for entry in section.entries)
-    ]
+def match_rows(section: Section) -> Rows:
+    """Return the rows that hold for some run's settings, and share a score with the runs."""
+    names = {name for entry in section.means for name in entry.summary.scores}
+    found: Rows = []
+    for row in section.benchmark.published():
+        own = [e for e in section.means if holds_for(row, section.benchmark, e.run.protocol)]
+        if own and names & row.scores.keys():
+            found.append((row, {entry: _compare(row, entry) for entry in own}))
+    return found
 
 
-def human_scores(rows: Sequence[Published]) -> dict[str, float]:
-    """From 0 to 1."""
-    humans = (row for row in reversed(rows) if row.kind == "human")
+def find_human_scores(rows: Rows) -> dict[str, float]:
+    """Return them from 0 to 1."""
+    humans = (row for row, _ in reversed(rows) if row.kind == "human")
     return {name: value / 100 for row in humans for name, value in row.scores.items()}
 
 
-def published_topic(section: Section, rows: Sequence[Published], names: list[str]) -> Topic | None:
+def describe_own_rows(section: Section, rows: Rows) -> list[str]:
+    """Set each model that has a published row beside it, by the run that is nearest to it."""
+    pairs = defaultdict(list)
+    for row, runs in rows:
+        for entry, found in runs.items():
+            if is_same_model(row.model, entry.run.model) or is_same_model(row.model, entry.model):
+                pairs[entry.model].append((entry, found))
+    sentences = []
+    for own in pairs.values():
+        entry, found = min(own, key=lambda pair: pair[1].count_differences())
+        shared = (n for n in list_scores(section) if n in found.published)
+        if name := next((n for n in shared if n in entry.summary.scores), None):
+            sentences.append(
+                f"By the authors' rule, {entry.name} scores "
+                f"{entry_cell(entry, name, by_rule=True).text} on {label(name)}, beside "
+                f"{percent(found.published[name])} in the published row {found.row}: "
+                f"{found.describe()}"
+            )
+    return sentences
+
+
+def published_topic(section: Section, rows: Rows) -> Topic | None:
     title = "Published results"
     if not (total := len(section.benchmark.published())):
         return None
     if not rows:
         reason = "They are for other settings, or give none of the scores that these runs have."
         return Topic(title, f"None of the {total} published rows is shown. {reason}")
-    names = [name for name in names if any(name in row.scores for row in rows)]
-    lead = names[0]
-
-    def rank(item: Entry | Published) -> float:
-        if isinstance(item, Published):
-            return item.scores.get(lead, -100) / 100
-        return score.authors_rule if (score := item.summary.scores.get(lead)) else -1
-
-    ranked: list[Entry | Published] = sorted([*section.entries, *rows], key=rank, reverse=True)
-    alike: dict[str, list[str]] = {}
-    for entry in section.entries:
-        alike.setdefault("; ".join(_departures(entry, rows)), []).append(entry.name)
-    warnings = [
-        f"Not strictly comparable with the published rows: {join_names(runs)}. Why: {reasons}."
-        for reasons, runs in alike.items()
-        if reasons
-    ]
-    sources = [f"Source: {source}" for source in dict.fromkeys(row.source for row in rows)]
-    about = "Runs are scored here by the authors' rule, as the published rows were."
+    names = [name for name in list_scores(section) if any(name in row.scores for row, _ in rows)]
+    lead, bars = names[0], []
+    lines: list[tuple[float, list[Cell]]] = []
+    for entry in section.means:
+        score = entry.summary.scores.get(lead)
+        cells = [entry_cell(entry, name, by_rule=True) for name in names]
+        value = score.authors_rule if score else -1
+        lines.append((value, [replace(run_cell(entry), strong=True), *cells]))
+        bars.append((value, Group(entry.name, [score_bar(score, entry.name, entry.colour, True)])))
+    bars = sorted(bars, key=lambda pair: -pair[0])[:_MOST_CHARTED]
+    charted = 0
+    for row, runs in sorted(rows, key=lambda pair: -pair[0].scores.get(lead, -100)):
+        verdict = "" if row.kind == "human" else _judge_row(runs, len(section.means))
+        head = remark_cell(row.model, ["published", row.note])
+        small = "; ".join(filter(None, [head.small, verdict]))
+        head = replace(head, small=small, more={**head.more, "comparability": verdict})
+        shares = [row.scores[name] / 100 if name in row.scores else None for name in names]
+        lines.append((-1 if shares[0] is None else shares[0], [head, *map(share_cell, shares)]))
+        is_own = any(is_same_model(row.model, entry.run.model) for entry in runs)
+        if shares[0] is not None and (charted < _MOST_CHARTED or is_own):
+            colour = _ALIKE if verdict.startswith("comparable") else _UNLIKE
+            bar = Bar([Segment(0, shares[0], colour, row.model)], percent(shares[0]))
+            bars.append((shares[0], Group(row.model, [bar], row.note)))
+            charted += 1
+    warnings = _warn(section, rows)
+    sources = [f"Source: {source}" for source in dict.fromkeys(row.source for row, _ in rows)]
+    about = (
+        "Runs are scored here by the authors' rule, as the published rows were. A row is "
+        "comparable if a run has its frames, size, input and sampling."
+    )
     if left_out := total - len(rows):
         about += f" {left_out} rows for other settings or scores are left out."
     table = Table(
         f"{section.title} beside published results, by the authors' rule",
         ["Model", *map(label, names)],
-        [_row(item, names) for item in ranked],
+        [cells for _, cells in sorted(lines, key=lambda pair: -pair[0])],
         [*warnings, *sources],
     )
-    best = [item for item in ranked if isinstance(item, Published) and lead in item.scores]
-    shown = best[:_MOST_CHARTED]
-    groups = [_group(item, lead) for item in ranked if isinstance(item, Entry) or item in shown]
-    note = f"The best {len(shown)} of {len(best)} published rows." if shown != best else ""
     chart = Chart(
-        f"{label(lead)} beside published results",
-        groups,
-        [*legend(section), ("published", _GREY)],
-        f"{note} Not strictly comparable; see the table's notes.".strip() if warnings else note,
+        f"{label(lead)} beside published results, by the authors' rule",
+        [group for _, group in sorted(bars, key=lambda pair: -pair[0])],
+        [("published, comparable", _ALIKE), ("published, another or unknown protocol", _UNLIKE)],
+        f"{len(bars)} of the table's {len(lines)} rows." if len(bars) < len(lines) else "",
+        " ".join([BY_RULE, *warnings]),
     )
     figures = [Figure("standings", chart=chart), Figure("published", table)]
     return Topic(title, about, figures, warnings)
 
 
-def _row(item: Entry | Published, names: Sequence[str]) -> list[Cell]:
-    if isinstance(item, Published):
-        shares = (item.scores[name] / 100 if name in item.scores else None for name in names)
-        return [remarked(item.model, ["published", item.note]), *map(share_cell, shares)]
-    scores = item.summary.scores
-    cells = [score_cell(scores[n], by_rule=True) if n in scores else NOTHING for n in names]
-    return [replace(run_cell(item), strong=True), *cells]
+def _compare(row: Published, entry: Entry) -> Comparability:
+    found = compare_run_with_row(row, entry.run)
+    rest = [*found.rest, *["incomplete"] * (not entry.summary.complete)]
+    rest += ["trained on some of the questions"] * bool(entry.summary.trained_on)
+    asked, rest = ([message(label(text)) for text in texts] for texts in (found.asked, rest))
+    return replace(found, asked=asked, rest=rest)
 
 
-def _group(item: Entry | Published, name: str) -> Group:
-    if isinstance(item, Entry):
-        bar = score_bar(item.summary.scores.get(name), item.name, item.colour, by_rule=True)
-        return Group(item.name, [bar])
-    share = item.scores[name] / 100
-    title = ", ".join(filter(None, [item.model, item.note]))
-    return Group(title, [Bar([Segment(0, share, _GREY, title)], percent(share))])
+def _judge_row(runs: Mapping[Entry, Comparability], count: int) -> str:
+    if alike := [entry.name for entry, found in runs.items() if found.verdict == "comparable"]:
+        return "comparable" if len(alike) == count else f"comparable with {join_names(alike, 2)}"
+    nearest = min(runs.values(), key=Comparability.count_differences)
+    if not nearest.asked:
+        return nearest.verdict
+    return f"the {'run' if count == 1 else 'nearest run'} has {'; '.join(nearest.asked)}"
 
 
-def _matches(row: Published, entry: Entry) -> bool:
-    protocol, offered = entry.run.protocol, entry.run.job.benchmark.card.settings
-    ours: Mapping[str, str] = {
-        **{name: values[0] for name, values in offered.items() if values},
-        **protocol.settings,
-        "frames": str(protocol.frames),
-        "sampler": protocol.sampler,
-    }
-    return all(ours.get(name, value) == value for name, value in row.settings.items())
-
-
-def _departures(entry: Entry, rows: Sequence[Published]) -> list[str]:
-    """Each known way in which a run was not measured as these rows were."""
-    protocol, size = entry.run.protocol, len(entry.originals)
-    own = [row for row in rows if _matches(row, entry)]
-    sizes = sorted({row.questions for row in own if row.questions} - {size})
-    pinned = {name for row in own for name in row.settings}
-    asked = replace(protocol, generation=entry.run.job.protocol.generation, varied={}, seed=None)
-    changes = entry.run.job.benchmark.defaults.differences(asked)
-    changed = [
-        f"{name.replace('_', ' ')} {'not set' if changes[name][1] is None else changes[name][1]}"
-        for name in ("frames", "max_side", "max_pixels", "sampler", "max_tokens", "temperature")
-        if name in changes and name not in pinned and not entry.is_imported
+def _warn(section: Section, rows: Rows) -> list[str]:
+    """Tell what sets runs apart from every row of their setting, comparable ones included."""
+    alike = defaultdict(list)
+    for entry in section.means:
+        own = [runs[entry].rest for row, runs in rows if entry in runs and row.kind != "human"]
+        if own and (common := [text for text in own[0] if all(text in each for each in own)]):
+            alike["; ".join(common)].append(entry.name)
+    return [
+        f"What still sets {join_names(names, 3)} apart from every published row: {reasons}."
+        for reasons, names in alike.items()
     ]
-    theirs = {name.rpartition("/")[0] for row in own for name in row.scores}
-    reasons = {
-        "a subset": protocol.is_subset and not sizes,
-        f"{size:,} questions, not {join_names(f'{n:,}' for n in sizes)}": bool(sizes),
-        "incomplete": not entry.summary.complete,
-        "trained on some of the questions": entry.summary.trained_on > 0,
-        "some rows are for another run's settings": len(own) < len(rows),
-        f"asked differently ({join_names(map(label, [*protocol.ablations, *changed]))})": bool(
-            protocol.ablations or changed
-        ),
-        "imported replies, asked in an unknown way": entry.is_imported,
-        "prompts not in the authors' wording": not (
-            entry.is_imported or protocol.prompts.startswith("authors")
-        ),
-        f"judges ({join_names(map(label, protocol.judges))}) that may not be the authors'": bool(
-            protocol.judges and set(protocol.judges) != theirs - {""}
-        ),
-    }
-    return [reason for reason, applies in reasons.items() if applies]

@@ -8,24 +8,32 @@ from crosslens.analysis.chance import chance_of
 from crosslens.benchmarks import pooled_by
 from crosslens.core import Metric
 from crosslens.core.errors import join_names
-from crosslens.reporting.report.charts import Chart, Group, score_bar
-from crosslens.reporting.report.private import label
-from crosslens.reporting.report.sections import CAMERAS, TASK, Entry, Section
+from crosslens.core.values import percent
+from crosslens.reporting.private import label
+from crosslens.reporting.report.charts import CAREFUL, Chart, Group, score_bar
+from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.protocol import warn_of_differences
+from crosslens.reporting.report.repeats import measure_spread
+from crosslens.reporting.report.sections import CAMERAS, TASK, Section
 from crosslens.reporting.report.tables import (
     NOTHING,
     Cell,
     Table,
     count_cell,
-    remarked,
+    remark_cell,
     score_cell,
     share_cell,
 )
-from crosslens.reporting.report.topics import Figure, Topic, legend, link, run_cell
+from crosslens.reporting.report.topics import Figure, Topic, link, list_legend, run_cell
 from crosslens.runs import Estimate, estimate
 
-INTERVALS = "Percent, with 95% intervals that cluster questions on the same footage."
-RANGES = "A range runs from counting failed and unjudged questions 0 to giving them full credit."
+_INTERVALS = "Percent, with 95% intervals that cluster questions on the same footage."
+_RANGES = "A range runs from counting failed and unjudged questions 0 to giving them full credit."
+_SPREADS = "After \N{PLUS-MINUS SIGN} stands the standard deviation over seeds."
+_SO_FAR = "A score so far is of the questions that have been asked."
 
+_MOST_BARS = 6
+"""With more runs than this, a shaded table reads better than bars for each group."""
 _MOST_GROUPS = 24
 _MOST_FACETS = 16
 
@@ -39,64 +47,72 @@ class Levels:
     human: Mapping[str, float]
 
 
-def levels_of(section: Section, human: Mapping[str, float]) -> Levels:
+def find_levels(section: Section, human: Mapping[str, float]) -> Levels:
     chance, size = {}, {}
-    for entry in sorted(section.entries, key=lambda entry: len(entry.originals), reverse=True):
-        for metric in entry.metrics:
+    for entry in sorted(section.means, key=lambda entry: len(entry.originals), reverse=True):
+        for metric in entry.metrics.values():
             if metric.name not in chance:
                 chance[metric.name] = chance_of(metric, entry.originals)
                 size[metric.name] = sum(map(len, metric.parts))
     return Levels(chance, size, human)
 
 
-def score_names(section: Section) -> list[str]:
-    """Every score that some run has or awaits, the main one first."""
-    summaries = [entry.summary for entry in section.entries]
+def list_scores(section: Section) -> list[str]:
+    """Return every score that some run has or awaits, the main one first."""
+    summaries = [entry.summary for entry in section.means]
     names = [name for each in summaries for name in (*each.scores, *each.unjudged_scores)]
     return list(dict.fromkeys([section.main_score, *names]))
 
 
-def shown_names(section: Section, names: Sequence[str]) -> list[str]:
-    own = {name: e.score_name(name) for e in section.entries for name in e.summary.scores}
-    own |= {n: e.score_name(n) for e in section.entries for n in e.summary.unjudged_scores}
+def name_scores(section: Section, names: Sequence[str]) -> list[str]:
+    own = {name: e.name_score(name) for e in section.means for name in e.summary.scores}
+    own |= {n: e.name_score(n) for e in section.means for n in e.summary.unjudged_scores}
     return [own.get(name) or label(name) for name in names]
 
 
-def entry_cell(entry: Entry, name: str) -> Cell:
+def entry_cell(entry: Entry, name: str, *, by_rule: bool = False) -> Cell:
     if name in entry.summary.unjudged_scores:
         return Cell("unjudged")
-    return score_cell(entry.summary.scores[name]) if name in entry.summary.scores else NOTHING
+    if name not in entry.summary.scores:
+        return NOTHING
+    cell = score_cell(entry.summary.scores[name], by_rule=by_rule)
+    if cell.value is None or (spread := measure_spread(entry, name, by_rule=by_rule)) is None:
+        return cell
+    text = f"{cell.text} \N{PLUS-MINUS SIGN} {percent(spread)}"
+    return replace(cell, text=text, more={**cell.more, "sd": round(100 * spread, 2)})
 
 
-def notes_on(entries: Sequence[Entry]) -> list[str]:
-    return [INTERVALS, *([] if all(entry.summary.complete for entry in entries) else [RANGES])]
-
-
-def unlike(section: Section) -> list[str]:
-    """A warning, if the runs were not measured alike."""
-    names = section.differing_settings
-    return (
-        [f"The runs on {section.title} differ in protocol: {join_names(names)}."] if names else []
-    )
+def list_notes(entries: Sequence[Entry], *, by_rule: bool = False) -> list[str]:
+    """Explain the kinds of cell that these runs' scores have."""
+    counts = [entry.summary.counts for entry in entries]
+    notes = {
+        "Percent." if by_rule else _INTERVALS: True,
+        _SPREADS: any(entry.repeats for entry in entries),
+        _RANGES: any(each.get("failed") or each.get("unjudged") for each in counts),
+        _SO_FAR: any(each.get("unasked") for each in counts),
+    }
+    return [note for note, applies in notes.items() if applies]
 
 
 def scores_topic(section: Section, levels: Levels) -> Topic:
-    names = score_names(section)
-    rows = [[run_cell(e), *(entry_cell(e, name) for name in names)] for e in section.entries]
+    names = list_scores(section)
+    rows = [[run_cell(e), *(entry_cell(e, name) for name in names)] for e in section.means]
     references: list[tuple[Cell, Mapping[str, float | None]]] = [
         (Cell("Chance"), levels.chance),
-        (remarked("Human", ["published, all questions"]), levels.human),
+        (remark_cell("Human", ["published, all questions"]), levels.human),
     ]
     for head, shares in references:
         if any(shares.get(name) is not None for name in names):
             rows.append([head, *(share_cell(shares.get(name)) for name in names)])
     sizes = (count_cell(levels.size[name]) if name in levels.size else NOTHING for name in names)
     rows.append([Cell("Questions"), *sizes])
-    notes = notes_on(section.entries)
-    if len({len(entry.originals) for entry in section.entries}) > 1:
+    notes = [CAREFUL, *list_notes(section.means)]
+    if len({len(entry.originals) for entry in section.means}) > 1:
         notes.append("Chance and the numbers of questions are those of the largest run.")
-    header = ["Model", *shown_names(section, names)]
-    table = Table(f"Scores on {section.title}", header, rows, [*notes, *unlike(section)])
+    header = ["Model", *name_scores(section, names)]
+    table = Table(
+        f"Scores on {section.title}", header, rows, [*notes, *warn_of_differences(section)]
+    )
     return Topic("Scores", "", [Figure("scores", table)])
 
 
@@ -117,30 +133,68 @@ def _divides(name: str, values: Mapping[str, str]) -> bool:
 
 
 def _summary_chart(section: Section, levels: Levels, facets: Sequence[str]) -> Figure:
-    """The scores that no other chart shows."""
+    """Chart the scores that no other chart shows, or for many runs the main one."""
+    if len(section.means) > _MOST_BARS:
+        return _chart_main_score(section, levels)
     charted = {value for name in facets for value in section.facets[name].values()}
     names = [
         name
-        for name in score_names(section)
+        for name in list_scores(section)
         if name == section.main_score or (name in levels.size and name not in charted)
     ][:_MOST_GROUPS]
     groups = [
         Group(
             label(name),
-            [score_bar(e.summary.scores.get(name), e.name, e.colour) for e in section.entries],
+            [score_bar(e.summary.scores.get(name), e.name, e.colour) for e in section.means],
             f"n = {levels.size.get(name, 0):,}",
             chance=levels.chance.get(name),
             human=levels.human.get(name),
         )
         for name in names
     ]
-    return Figure("summary", chart=Chart("Main scores", groups, legend(section)))
+    return Figure("summary", chart=Chart("Main scores", groups, list_legend(section)))
+
+
+def _chart_main_score(section: Section, levels: Levels) -> Figure:
+    main = section.main_score
+    scored = [(e, e.summary.scores[main]) for e in section.means if main in e.summary.scores]
+    groups = [
+        Group(
+            entry.name,
+            [score_bar(score, entry.name, entry.colour)],
+            ", ".join(entry.cautions),
+            chance=levels.chance.get(main),
+            human=levels.human.get(main),
+        )
+        for entry, score in sorted(scored, key=lambda pair: -pair[1].value)
+    ]
+    return Figure("summary", chart=Chart(label(main), groups, []))
+
+
+def _shade_runs(section: Section, table: Table, links: Sequence[str]) -> Table:
+    """Turn a table of groups by runs, so that the runs are rows and higher scores are darker."""
+    values = [cell.value for row in table.rows for cell in row[3:] if cell.value is not None]
+    least, most = min(values, default=0), max(values, default=0)
+
+    def shade(cell: Cell) -> Cell:
+        if cell.value is None or most == least:
+            return cell
+        return replace(cell, shade=(cell.value - least) / (most - least))
+
+    names, sizes, chance, *runs = zip(*table.rows, strict=True)
+    rows = [[run_cell(e), *map(shade, own)] for e, own in zip(section.means, runs, strict=True)]
+    linked = [replace(size, link=target) for size, target in zip(sizes, links, strict=True)]
+    rows += [[Cell("Chance"), *chance], [Cell("Questions"), *linked]]
+    header = [f"By {table.header[0]}", *(name.text for name in names)]
+    return replace(table, header=header, rows=rows)
 
 
 def _by_facet(section: Section, facet: str, levels: Levels) -> Figure:
     values, notes = section.facets[facet], []
     # CrossView's overall leaves out counts and summaries, and so must a share of it.
-    main = [m for entry in section.entries for m in entry.metrics if m.name == section.main_score]
+    main = [
+        m for entry in section.means for m in entry.metrics.values() if m.name == section.main_score
+    ]
     counted = {id for metric in main for part in metric.parts for id in part}
     if facet != TASK and section.main_score == section.benchmark.card.main_score and counted:
         values = {id: value for id, value in values.items() if id in counted}
@@ -152,7 +206,7 @@ def _by_facet(section: Section, facet: str, levels: Levels) -> Figure:
         order.sort(key=lambda value: (len(value), value))
     chance: dict[str, float | None] = {}
     scores: dict[Entry, dict[str, Estimate]] = {}
-    for entry in sorted(section.entries, key=lambda entry: len(entry.originals), reverse=True):
+    for entry in sorted(section.means, key=lambda entry: len(entry.originals), reverse=True):
         pools = pooled_by(lambda question: values.get(question.id), entry.originals.values())
         metrics: list[Metric] = [metric for metric in pools if metric.name in kept]
         scores[entry] = {metric.name: _estimate(entry, metric) for metric in metrics}
@@ -160,7 +214,7 @@ def _by_facet(section: Section, facet: str, levels: Levels) -> Figure:
 
     groups, rows = [], []
     for value in order:
-        own = [(entry, scores[entry].get(value)) for entry in section.entries]
+        own = [(entry, scores[entry].get(value)) for entry in section.means]
         name, target = (
             label(value) or "(empty)",
             link(section, {f"by.{label(facet)}": label(value)}),
@@ -175,63 +229,23 @@ def _by_facet(section: Section, facet: str, levels: Levels) -> Figure:
     note = f"The {len(kept)} largest of {len(sizes):,} groups." if len(kept) < len(sizes) else ""
     table = Table(
         f"{section.title} by {label(facet)}",
-        [label(facet), "Questions", "Chance", *(name for name, _ in legend(section))],
+        [label(facet), "Questions", "Chance", *(name for name, _ in list_legend(section))],
         rows,
-        [*notes_on(section.entries), *notes, *unlike(section), *filter(None, [note])],
+        [
+            CAREFUL,
+            *list_notes(section.means),
+            *notes,
+            *warn_of_differences(section),
+            *filter(None, [note]),
+        ],
     )
-    return Figure(f"by {facet}", table, Chart(title, groups, legend(section), note))
+    if len(section.means) > _MOST_BARS and rows:
+        return Figure(f"by {facet}", _shade_runs(section, table, [group.link for group in groups]))
+    return Figure(f"by {facet}", table, Chart(title, groups, list_legend(section), note))
 
 
 def _estimate(entry: Entry, metric: Metric) -> Estimate:
-    known = entry.summary.scores.get(metric.name) if metric in entry.metrics else None
-    return known or estimate(metric, entry.results)
-
-
-def across_topic(sections: Sequence[Section], levels: Sequence[Levels]) -> Topic:
-    """A paper's table: models by benchmarks."""
-    models: dict[str, dict[Section, Entry]] = {}
-    for section in sections:
-        for entry in section.entries:
-            models.setdefault(entry.name, {})[section] = entry
-
-    def cell(section: Section, entry: Entry | None) -> Cell:
-        if entry is None:
-            return NOTHING
-        score = entry_cell(entry, section.main_score)
-        small = ", ".join(dict.fromkeys(filter(None, [score.small, *entry.cautions])))
-        note = {"note": ", ".join(entry.cautions)} if entry.cautions else {}
-        return replace(score, small=small, more={**score.more, **note}, link=section.page)
-
-    rows = [
-        [
-            Cell(name, colour=next(iter(own.values())).colour),
-            *(cell(s, own.get(s)) for s in sections),
-        ]
-        for name, own in models.items()
-    ]
-    pairs = list(zip(sections, levels, strict=True))
-    chance = [each.chance.get(section.main_score) for section, each in pairs]
-    human = [each.human.get(section.main_score) for section, each in pairs]
-    for head, shares in (("Chance", chance), ("Human", human)):
-        if any(share is not None for share in shares):
-            rows.append([Cell(head), *map(share_cell, shares)])
-    titles = [f"{section.title} ({label(section.main_score)})" for section in sections]
-    warnings = [warning for section in sections for warning in unlike(section)]
-    entries = [entry for section in sections for entry in section.entries]
-    table = Table("Models by benchmarks", ["Model", *titles], rows, [*notes_on(entries), *warnings])
-    groups = [
-        Group(
-            title,
-            [score_bar(e.summary.scores.get(s.main_score), e.name, e.colour) for e in s.entries],
-            ", ".join(dict.fromkeys(caution for e in s.entries for caution in e.cautions)),
-            s.page,
-            *level,
-        )
-        for s, title, *level in zip(sections, titles, chance, human, strict=True)
-    ]
-    colours = list({entry.name: entry.colour for entry in entries}.items())
-    figures = [
-        Figure("models", table),
-        Figure("models", chart=Chart("Main scores", groups, colours)),
-    ]
-    return Topic("Models by benchmarks", "", figures, warnings)
+    known = (
+        entry.summary.scores.get(metric.name) if entry.metrics.get(metric.name) == metric else None
+    )
+    return known or estimate(metric, entry.results, entry.run.share)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from crosslens.core.files import write_csv
-from crosslens.core.values import percent
-from crosslens.reporting.report.private import write_public
+from crosslens.core.values import percent, points
+from crosslens.reporting.private import write_public
 from crosslens.runs import Estimate
 
 _PAGE_COLUMNS = 7
@@ -24,6 +24,9 @@ _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "*": "{*}",
     "\N{EN DASH}": "--",
     "\N{MINUS SIGN}": "$-$",
+    "\N{DAGGER}": r"$^\dagger$",
+    "\N{PLUS-MINUS SIGN}": r"$\pm$",
+    "\N{HORIZONTAL ELLIPSIS}": r"\ldots{}",
     "\N{REPLACEMENT CHARACTER}": "?",
 }
 
@@ -40,6 +43,8 @@ class Cell:
     link: str = ""
     colour: str = ""
     strong: bool = False
+    shade: float = 0.0
+    """How much its background is tinted, from 0 to 1."""
 
 
 NOTHING = Cell("\N{EN DASH}")
@@ -53,6 +58,12 @@ class Table:
     notes: Sequence[str] = ()
     left: int = 1
     """How many columns hold text. The rest hold numbers."""
+    is_upright: bool = False
+    """LaTeX never turns it on its side."""
+
+
+def format_points(difference: float) -> str:
+    return points(difference).replace("-", "\N{MINUS SIGN}")
 
 
 def share_cell(share: float | None) -> Cell:
@@ -64,7 +75,12 @@ def count_cell(count: int, link: str = "") -> Cell:
 
 
 def score_cell(score: Estimate, *, by_rule: bool = False) -> Cell:
-    """A score with its interval. While questions are pending it is only a range."""
+    """Show a score with its interval. While questions are pending it is a range, or so far."""
+    if score.unasked:
+        so_far = (
+            NOTHING.text if score.so_far is None or by_rule else f"{percent(score.so_far)} so far"
+        )
+        return Cell(so_far, f"{score.unasked:,} not yet asked", more={"n": score.n})
     value = score.authors_rule if by_rule else score.value
     if (pending := score.ceiling - score.value) > 0:
         text = f"{percent(value)} to {percent(value + pending)}"
@@ -76,14 +92,14 @@ def score_cell(score: Estimate, *, by_rule: bool = False) -> Cell:
     return Cell(percent(value), interval, round(100 * value, 2), more)
 
 
-def remarked(name: str, remarks: Sequence[str], colour: str = "") -> Cell:
+def remark_cell(name: str, remarks: Sequence[str], colour: str = "") -> Cell:
     small = ", ".join(filter(None, remarks))
     return Cell(name, small, more={"note": small} if small else {}, colour=colour)
 
 
 def write_table(stem: Path, table: Table) -> None:
-    write_public(stem.with_suffix(".md"), _markdown(table))
-    write_public(stem.with_suffix(".tex"), _latex(_upright(table), stem.name))
+    write_public(stem.with_suffix(".md"), _write_markdown(table))
+    write_public(stem.with_suffix(".tex"), _write_latex(_turn_wide(table), stem.name))
     columns = [
         (at, key)
         for at in range(len(table.header))
@@ -92,35 +108,36 @@ def write_table(stem: Path, table: Table) -> None:
     write_csv(
         stem.with_suffix(".csv"),
         [f"{table.header[at]} {key}".strip() for at, key in columns],
-        [[_stored(row[at], key) for at, key in columns] for row in table.rows],
+        [[_store_cell(row[at], key) for at, key in columns] for row in table.rows],
     )
 
 
-def _stored(cell: Cell, key: str) -> object:
+def _store_cell(cell: Cell, key: str) -> object:
     if key or cell is NOTHING:
         return cell.more.get(key, "")
     return cell.text if cell.value is None else cell.value
 
 
-def _markdown(table: Table) -> str:
-    def escaped(text: str) -> str:
+def _write_markdown(table: Table) -> str:
+    def escape(text: str) -> str:
         # An empty comment keeps an address from turning into a link.
         return re.sub(r"(?<=:)(?=//)|(?<=www)(?=\.)", "<!---->", text.translate(escapes))
 
-    def shown(cell: Cell) -> str:
-        text = f"**{escaped(cell.text)}**" if cell.strong else escaped(cell.text)
-        return text + (cell.small and f" ({escaped(cell.small)})")
+    def show(cell: Cell) -> str:
+        text = f"**{escape(cell.text)}**" if cell.strong else escape(cell.text)
+        return text + (cell.small and f" ({escape(cell.small)})")
 
     escapes = str.maketrans(_MARKDOWN)
     rule = [":--" if at < table.left else "--:" for at in range(len(table.header))]
-    rows = [map(escaped, table.header), rule, *(map(shown, row) for row in table.rows)]
+    rows = [map(escape, table.header), rule, *(map(show, row) for row in table.rows)]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return "\n\n".join([f"**{escaped(table.title)}**", lines, *map(escaped, table.notes)]) + "\n"
+    return "\n\n".join([f"**{escape(table.title)}**", lines, *map(escape, table.notes)]) + "\n"
 
 
-def _upright(table: Table) -> Table:
-    """Turned on its side if it has many more columns than a page does."""
-    if table.left != 1 or len(table.header) <= max(_PAGE_COLUMNS, len(table.rows) + 1):
+def _turn_wide(table: Table) -> Table:
+    """Turn a table on its side if it has many more columns than a page does."""
+    fits = len(table.header) <= max(_PAGE_COLUMNS, len(table.rows) + 1)
+    if table.left != 1 or table.is_upright or fits:
         return table
     heads = [
         f"{row[0].text} ({row[0].small})" if row[0].small else row[0].text for row in table.rows
@@ -129,29 +146,29 @@ def _upright(table: Table) -> Table:
     return replace(table, header=["", *heads], rows=list(columns)[1:])
 
 
-def _latex(table: Table, name: str) -> str:
-    def escaped(text: str) -> str:
+def _write_latex(table: Table, name: str) -> str:
+    def escape(text: str) -> str:
         return text.translate(escapes)
 
-    def shown(cell: Cell) -> str:
-        text = rf"\textbf{{{escaped(cell.text)}}}" if cell.strong else escaped(cell.text)
-        return stacked(text, cell.small)
+    def show(cell: Cell) -> str:
+        text = rf"\textbf{{{escape(cell.text)}}}" if cell.strong else escape(cell.text)
+        return stack(text, cell.small)
 
-    def stacked(text: str, small: str) -> str:
+    def stack(text: str, small: str) -> str:
         """A remark goes underneath, where it adds no width."""
-        lines = rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\[-3pt]\scriptsize {escaped(small)}"
+        lines = rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\[-3pt]\scriptsize {escape(small)}"
         return lines + r"\end{tabular}" if small else text
 
     def heading(title: str) -> str:
         text, _, small = title.partition(" (")
-        return stacked(escaped(text), small and f"({small}")
+        return stack(escape(text), small and f"({small}")
 
     escapes = str.maketrans(_LATEX)
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}.",
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{escaped(' '.join([f'{table.title}.', *table.notes]))}}}",
+        rf"\caption{{{escape(' '.join([f'{table.title}.', *table.notes]))}}}",
         rf"\label{{tab:{name}}}",
         r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -159,7 +176,7 @@ def _latex(table: Table, name: str) -> str:
         r"\toprule",
         " & ".join(map(heading, table.header)) + r" \\",
         r"\midrule",
-        *(" & ".join(map(shown, row)) + r" \\" for row in table.rows),
+        *(" & ".join(map(show, row)) + r" \\" for row in table.rows),
         r"\bottomrule",
         r"\end{tabular}}}",
         r"\end{table}",

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from crosslens.reporting.report.charts import Chart
-from crosslens.reporting.report.sections import Entry, Section
-from crosslens.reporting.report.tables import Cell, Table, remarked
+from crosslens.reporting.report.charts import AnyChart
+from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.sections import Section
+from crosslens.reporting.report.tables import Cell, Table, remark_cell
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +17,7 @@ class Figure:
     name: str
     """What its files are named after."""
     table: Table | None = None
-    chart: Chart | None = None
+    chart: AnyChart | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +29,13 @@ class Topic:
 
 
 def run_cell(entry: Entry) -> Cell:
-    return remarked(entry.name, entry.cautions, entry.colour)
+    return remark_cell(entry.name, entry.cautions, entry.colour)
 
 
-def legend(section: Section) -> list[tuple[str, str]]:
-    return [(", ".join([entry.name, *entry.cautions]), entry.colour) for entry in section.entries]
+def list_legend(section: Section) -> list[tuple[str, str]]:
+    return [(", ".join([entry.name, *entry.cautions]), entry.colour) for entry in section.means]
 
 
 def link(section: Section, filters: Mapping[str, object]) -> str:
-    """To the questions that pass these filters of the browser."""
+    """Return the address of the questions that pass these filters of the browser."""
     return f"{section.browser}#{urlencode(filters)}"

@@ -2,9 +2,10 @@
 
 const PAGE = 100;
 const MOST_CHOICES = 300;
+const SIGNS = { right: "✓", wrong: "✕", scored: "%", unreadable: "?", truncated: "…", refused: "R", failed: "!", unjudged: "J", unasked: "–" };
 const isNarrow = () => matchMedia("(max-width: 52rem)").matches;
 const state = () => new URLSearchParams(location.hash.slice(1));
-const isScored = (mark) => mark && mark[0] !== "failed" && mark[0] !== "unjudged";
+const isScored = (mark) => mark && !["failed", "unjudged", "unasked"].includes(mark[0]);
 const isRight = (mark) => mark?.[0] === "right" || (mark?.[0] === "scored" && mark[3] >= 50);
 const isMiss = (mark) => isScored(mark) && !isRight(mark);
 
@@ -15,12 +16,14 @@ const TESTS = new Map([
   ["lost", ["not right, unlike the first run", (mark, row) => isMiss(mark) && isRight(row.marks[0])]],
   ["more", ["the authors' rule marks it lower", (mark) => mark[1] > 0]],
   ["less", ["the authors' rule marks it higher", (mark) => mark[1] < 0]],
+  ["disputed", ["differs between the runs", (mark, row) => row.isDisputed]],
   ["frames", ["has thumbnails", (mark, row) => row.hasFrames]],
 ]);
 
-let index, rows, listed = [], filteredBy = null, drawn = [0, 0], turn = 0;
+let index, rows, listed = [], filteredBy = null, drawn = [0, 0], turn = 0, listPlace = 0, isTyping = false;
 
-function go(changes, { keepHistory = false } = {}) {
+// Each change is a step that Back undoes, unless it only goes on with the last one.
+function go(changes, { keepHistory = true } = {}) {
   const next = state();
   for (const [name, value] of Object.entries(changes)) value ? next.set(name, value) : next.delete(name);
   history[keepHistory ? "pushState" : "replaceState"](null, "", `#${next}`);
@@ -31,11 +34,19 @@ function addFilters() {
   const marks = rows.flatMap((row) => row.marks).filter(Boolean);
   const present = new Set(marks.map((mark) => mark[0]));
   for (const name of Object.keys(index.colours)) {
-    if (present.has(name)) TESTS.set(name, [name, (mark) => mark[0] === name]);
+    if (present.has(name)) TESTS.set(name, [outcomeName(name), (mark) => mark[0] === name]);
   }
   for (const kind of new Set(marks.map((mark) => mark[2]).filter(Boolean))) {
     TESTS.set(`kind.${kind}`, [`error: ${kind}`, (mark) => mark[2] === kind]);
   }
+  index.reasons.forEach(([text, ids], at) => {
+    const members = new Set(ids);
+    TESTS.set(`reason.${at}`, [`reason: ${text.slice(0, 80)}`, (mark, row) => !isScored(mark) && members.has(row.id)]);
+  });
+  byId("legend").append(...Object.keys(index.colours).filter((name) => present.has(name))
+    .map((name) => el("span", {}, markView([name]), outcomeName(name))),
+  ...marks.some((mark) => mark[3] !== null) ? [el("span", {}, "a number is the credit in %")] : []);
+  byId("rotations").parentElement.hidden = !rows.some((row) => row.isCopy);
   const useful = [...TESTS].filter(([, [, test]]) => rows.some((row) => row.marks.some((mark) => mark && test(mark, row))));
   const outcomes = useful.map(([name, [text]]) => [name, text]).sort(([a], [b]) => present.has(b) - present.has(a));
   const select = (name, title, choices, least = 2) => choices.length >= least && choices.length <= MOST_CHOICES &&
@@ -50,24 +61,26 @@ function addFilters() {
   byId("filters").open = !isNarrow() && index.facets.length < 7;
 }
 
-async function matching(now) {
-  const words = (now.get("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+const listable = (now) => now.has("rotations") ? rows : rows.filter((row) => !row.isCopy);
+
+async function findRows(now) {
+  const words = parseSearch(now.get("search") ?? "");
   const deep = words.length > 0 && now.has("replies");
   if (deep) {
     byId("count").textContent = "Searching the replies…";
     const chunks = Array.from({ length: Math.ceil(rows.length / index.chunk) }, (_, n) => load(`replies-${n}`));
     (await Promise.all(chunks)).flat().forEach(({ text, answers }, at) => {
-      rows[at].said ??= [text, ...answers.flatMap((each) => [each?.reply, each?.reasoning])].join("\n").toLowerCase();
+      rows[at].said ??= [text, ...answers.flatMap((each) => [each?.reply, each?.reasoning])].join("\n").normalize();
     });
   }
   const [, test] = TESTS.get(now.get("outcome")) ?? [null, () => !now.has("outcome")];
   const wanted = index.facets.map(([name]) => now.get(`by.${name}`));
   const valuesOf = (row) => index.facets.map(([, values], at) => values[row.values[at]]);
   const mentions = (row, word) => {
-    row.words ??= [row.id, row.text, row.options, ...valuesOf(row)].join("\n").toLowerCase();
-    return row.words.includes(word) || (deep && row.said.includes(word));
+    row.words ??= [row.id, row.text, row.options, ...valuesOf(row)].join("\n").normalize();
+    return word.test(row.words) || (deep && word.test(row.said));
   };
-  return rows.filter((row) =>
+  return listable(now).filter((row) =>
     wanted.every((value, at) => value === null || index.facets[at][1][row.values[at]] === value) &&
     (now.has("run") ? [row.marks[now.get("run")]] : row.marks).some((mark) => mark && test(mark, row)) &&
     words.every((word) => mentions(row, word)));
@@ -76,11 +89,14 @@ async function matching(now) {
 async function update() {
   const now = state(), mine = ++turn, id = now.get("q");
   now.delete("q");
+  const wasReading = browser.matches(".reading");
+  if (!wasReading) listPlace = scrollY;
   if (filteredBy !== String(now)) {
-    const found = await matching(now);
+    const found = await findRows(now);
     if (mine !== turn) return;
+    const isNew = filteredBy === null;
     [listed, filteredBy, drawn] = [found, String(now), [0, 0]];
-    showFilters(now);
+    showFilters(now, isNew);
   }
   const row = id === null ? listed[0] : rows.find((each) => each.id === id);
   const at = listed.indexOf(row);
@@ -90,6 +106,7 @@ async function update() {
     byId("list").scrollTop = 0;
   }
   browser.classList.toggle("reading", id !== null);
+  if (wasReading && id === null && isNarrow()) returnToList();
   markCurrent(row);
   if (!row) {
     const why = id === null ? "No question passes these filters." : `There is no question ${id} in this report.`;
@@ -103,14 +120,29 @@ async function update() {
   if (id !== null) scrollTo(0, 0);
 }
 
-function showFilters(now) {
+function showFilters(now, isNew) {
   for (const select of document.querySelectorAll("#filters select")) select.value = now.get(select.name) ?? "";
   if (byId("search").value !== (now.get("search") ?? "")) byId("search").value = now.get("search");
   byId("replies").checked = now.has("replies");
+  byId("rotations").checked = now.has("rotations");
   byId("clear").hidden = !String(now);
-  const part = listed.length < rows.length ? `${listed.length.toLocaleString("en")} of ` : "";
-  byId("count").textContent = part + counted(rows.length, "question");
+  const chosen = [...document.querySelectorAll("#filters select")].filter((select) => select.value)
+    .map((select) => `${select.previousSibling.textContent}: ${select.selectedOptions[0].text}`);
+  const ticked = [...document.querySelectorAll("#filters input:checked")].map((box) => box.parentElement.textContent.trim());
+  document.querySelector("#filters summary").replaceChildren("Filters", ...[...chosen, ...ticked].map((text) => el("span.badge", {}, text)));
+  if (chosen.length + ticked.length > 0 && isNew) byId("filters").open = true;
+  const total = listable(now).length, part = listed.length < total ? `${listed.length.toLocaleString("en")} of ` : "";
+  byId("count").textContent = part + countOf(total, "question") + (now.has("rotations") ? ", with rotations" : "");
 }
+
+// On a phone the list and the question take turns, so the list has to find its place again.
+function returnToList() {
+  scrollTo(0, listPlace);
+  document.querySelector("#list [aria-current]")?.scrollIntoView({ block: "nearest" });
+}
+
+const markView = (mark, title) => el("i.mark", { style: mark && `background: ${index.colours[mark[0]]}`, title },
+  mark && (mark[3] ?? SIGNS[mark[0]]));
 
 function drawList(start, stop) {
   drawn = [start, stop];
@@ -118,10 +150,7 @@ function drawList(start, stop) {
   const item = (row) => {
     const target = state();
     target.set("q", row.id);
-    const marks = row.marks.map((mark, run) => el("i.mark", {
-      style: mark && `background: ${index.colours[mark[0]]}`,
-      title: `${index.runs[run][0]}: ${mark?.[0] ?? "not asked"}`,
-    }, mark && (mark[3] ?? { right: "✓", wrong: "✕" }[mark[0]] ?? mark[0][0])));
+    const marks = row.marks.map((mark, run) => markView(mark, `${index.runs[run][0]}: ${mark ? outcomeName(mark[0]) : "not in this run"}`));
     return el("li", {}, el("a", { href: `#${target}`, "data-at": row.at },
       el("small", {}, el("span", {}, row.id), marks), el("span", {}, row.text.slice(0, 200))));
   };
@@ -142,7 +171,7 @@ function markCurrent(row) {
 function step(by) {
   const id = state().get("q");
   const next = listed[(id === null ? 0 : listed.findIndex((row) => row.id === id)) + by];
-  if (next) go({ q: next.id });
+  if (next) go({ q: next.id }, { keepHistory: id === null });
 }
 
 function bar(row, at) {
@@ -162,7 +191,7 @@ function onKey(event) {
   if (target === byId("search")) {
     if (key !== "Enter" && key !== "ArrowDown") return;
     target.blur();
-    go({ q: listed[0]?.id }, { keepHistory: true });
+    go({ q: listed[0]?.id });
   } else if (target.matches("select")) return;
   else if (key === "/") byId("search").focus();
   else if (key === "j" || key === "k") step(key === "j" ? 1 : -1);
@@ -174,13 +203,21 @@ function onKey(event) {
 
 load("index").then((loaded) => {
   index = loaded;
-  rows = index.rows.map(([id, text, options, values, marks, hasFrames], at) =>
-    ({ id, text, options, values, marks, hasFrames, at }));
+  rows = index.rows.map(([id, text, options, values, marks, hasFrames, isCopy, isDisputed], at) =>
+    ({ id, text, options, values, marks, hasFrames, isCopy, isDisputed, at }));
   addFilters();
-  byId("search").oninput = ({ target }) => go({ search: target.value, q: null });
-  byId("replies").onchange = ({ target }) => go({ replies: target.checked && "1", q: null });
+  byId("search").oninput = ({ target }) => {
+    go({ search: target.value, q: null }, { keepHistory: !isTyping });
+    isTyping = true;
+  };
+  byId("search").onblur = () => { isTyping = false; };
+  for (const name of ["replies", "rotations"]) byId(name).onchange = ({ target }) => go({ [name]: target.checked && "1", q: null });
+  history.scrollRestoration = "manual";
   byId("clear").onclick = () => { location.hash = ""; };
-  addEventListener("hashchange", update);
+  addEventListener("hashchange", () => {
+    isTyping = false;
+    update();
+  });
   addEventListener("keydown", onKey);
   return update();
 });

@@ -13,7 +13,8 @@ function el(tag, attributes = {}, ...children) {
 
 const byId = (id) => document.getElementById(id);
 const dot = (colour, title) => el("i.dot", { style: `background: ${colour}`, title });
-const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+const outcomeName = (outcome) => outcome === "unasked" ? "not yet asked" : outcome;
+const countOf = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
 // A page on disk may not fetch, so each piece of data is a script that calls `deliver`.
 const browser = document.querySelector(".browser");

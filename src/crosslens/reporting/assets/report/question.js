@@ -5,9 +5,10 @@ const asText = (value) => typeof value === "string" ? value : JSON.stringify(val
 const facts = (pairs) => el("dl", {}, pairs.filter(Boolean).map(([name, value]) =>
   [el("dt", {}, name), el("dd", {}, asText(value))]));
 
-function spelt(answer, kind) {
+function spell(answer, kind) {
   if (kind === "order") return answer.join(" → ");
   if (kind === "interval") return `${answer[0]} to ${answer[1]} s`;
+  if (kind === "moment") return Array.isArray(answer) ? `${answer.join(" to ")} s` : `${answer} s`;
   return kind === "multi" ? [...answer].join(", ") : asText(answer);
 }
 
@@ -16,14 +17,14 @@ function questionView(index, row, details, asked) {
     el("span.badge", {}, at ? `${name}: ` : "", values[row.values[at]]));
   const original = details.copyOf &&
     el("a", { href: `#${new URLSearchParams({ q: details.copyOf })}` }, `A rotation of ${details.copyOf}`);
-  const answers = details.answers.map((answer, run) => answer && answerCard(index, run, row.marks[run], answer, details.kind));
+  const answers = details.answers.map((answer, run) => answer && answerCard(index, run, row.marks[run], answer, details));
   return [
     el("p.tags", {}, tags, original),
     el("h2", {}, details.text),
     options(index, details),
     details.rubric.length > 0 && el("details", {}, el("summary", {}, "Scoring notes"), facts(details.rubric)),
     el("div.answers", {}, answers),
-    shown(index, row, asked),
+    shownView(index, row, asked),
   ];
 }
 
@@ -36,23 +37,32 @@ function options(index, { kind, options, key, answers }) {
     return el(holds(key) ? "li.key" : "li", {},
       el("b", {}, letter), el("span", {}, text), holds(key) && el("small", {}, "key"), chosen);
   });
-  const line = key === null ? "The key is withheld." : !isLettered && [el("b", {}, isFreeText(kind) ? "Reference: " : "Key: "), spelt(key, kind)];
+  const line = key === null ? "The key is withheld." : !isLettered && [el("b", {}, isFreeText(kind) ? "Reference: " : "Key: "), spell(key, kind)];
   return [items.length > 0 && el("ul.options", {}, items), line && el("p.keyline", {}, line)];
 }
 
-function answerCard(index, run, [outcome], answer, kind) {
-  const [name, colour] = index.runs[run];
+// The runs' data differ on this question, so each card says what its own run had.
+function disputeView({ text, options, key }, details) {
+  return el("div.notice", {}, facts([
+    text !== details.text && ["its question", text],
+    String(options) !== String(details.options) && ["its options", options.join("; ")],
+    ["its key", key === null ? "withheld" : spell(key, details.kind)]]));
+}
+
+function answerCard(index, run, [outcome], answer, details) {
+  const [name, colour] = index.runs[run], { kind } = details;
   const credit = ([measure, value, rule]) => {
     const isPlain = measure === null && value === rule && (value === 0 || value === 1);
     const ruled = value === rule ? "" : `, but ${+rule.toFixed(3)} by the authors' rule`;
     return !isPlain && [measure ?? "credit", `${+value.toFixed(3)}${ruled}`];
   };
   const hasReply = "reply" in answer;
-  const read = hasReply && !isFreeText(kind) && ["answer read", "read" in answer ? spelt(answer.read, kind) : "none"];
-  const length = [answer.tokens && counted(answer.tokens, "token"), answer.cutOff && "cut off"].filter(Boolean);
+  const read = hasReply && !isFreeText(kind) && ["answer read", "read" in answer ? spell(answer.read, kind) : "none"];
+  const length = [answer.tokens && countOf(answer.tokens, "token"), answer.cutOff && "cut off"].filter(Boolean);
   return el("section.card.answer", { style: `--run: ${colour}` },
-    el("h3", {}, el("span", {}, name), el("span.outcome", { style: `--tone: ${index.colours[outcome]}` }, outcome)),
+    el("h3", {}, el("span", {}, name), el("span.outcome", { style: `--tone: ${index.colours[outcome]}` }, outcomeName(outcome))),
     answer.reason && el("p.notice", {}, answer.reason),
+    answer.asked && disputeView(answer.asked, details),
     answer.reasoning && el("details", {}, el("summary", {}, "Reasoning"), el("pre", { tabindex: 0 }, answer.reasoning)),
     hasReply && el("pre.reply", { "aria-label": "Raw reply" }, answer.reply || el("span.muted", {}, "(an empty reply)")),
     facts([read, ...answer.credits.map(credit), length.length > 0 && ["reply", length.join(", ")]]),
@@ -71,39 +81,45 @@ function callsView(calls) {
     if (typeof piece === "string") return piece;
     const times = piece.seconds.filter((seconds) => seconds !== null);
     const when = times.length > 1 ? `, ${times[0]} to ${times.at(-1)} s` : times.length ? `, ${times[0]} s` : "";
-    return el("span.chip", {}, counted(piece.seconds.length, "image"), piece.view && ` of ${piece.view}`, when);
+    return el("span.chip", {}, piece.is_video && "a video of ", countOf(piece.seconds.length, piece.is_video ? "frame" : "image"), piece.view && ` of ${piece.view}`, when);
   };
   const cost = ({ input_tokens, output_tokens, dollars }) =>
-    `${counted(input_tokens, "token")} in, ${output_tokens} out${dollars ? `, $${+dollars.toPrecision(2)}` : ""}`;
-  return el("details.calls", {}, el("summary", {}, counted(calls.length, "call")),
+    `${countOf(input_tokens, "token")} in, ${output_tokens} out${dollars ? `, $${+dollars.toPrecision(2)}` : ""}`;
+  return el("details.calls", {}, el("summary", {}, countOf(calls.length, "call")),
     calls.map((call, at) => el("div.verdict", {},
       el("h4", {}, `${at + 1}. ${call.model}`, call.turn > 1 && `, turn ${call.turn}`),
       el("pre", { tabindex: 0 }, call.sent.map(part)),
       call.reply !== null && el("pre.reply", {}, call.reply),
       call.error && el("p.notice", {}, call.error),
-      el("p.muted", {}, `${call.seconds.toFixed(2)} s, ${cost(call.usage)}`))));
+      el("p.muted", {}, `${call.seconds === null ? "never ended" : `${call.seconds.toFixed(2)} s`}, ${cost(call.usage)}`))));
 }
 
 // Runs that were sent the same prompt share one view of it.
-function shown(index, row, asked) {
+function shownView(index, row, asked) {
   const lacking = index.runs.map(([name, , isImported], run) =>
     row.marks[run] && !asked.some(({ runs }) => runs.includes(run)) &&
     el("p.muted", {}, `${name}: no prompt is stored${isImported ? ", since its replies were imported" : ""}.`));
   const views = asked.map((each) => {
     const pictures = picturesOf(each);
     const who = index.runs.length > 1 && each.runs.map((run) => el("span", {}, dot(index.runs[run][1]), index.runs[run][0]));
+    const asVideo = index.runs[each.runs[0]][3];
+    const frames = asVideo ? pictures.filter((picture) => picture.lane) : [];
+    const amounts = [
+      frames.length && `${countOf(frames.length, "frame")} as ${countOf(new Set(frames.map((each) => each.key)).size, "video")}`,
+      pictures.length > frames.length && countOf(pictures.length - frames.length, "image"),
+    ];
     return el("section.card.shown", {},
-      el("h3", {}, pictures.length ? `Shown ${counted(pictures.length, "image")}` : "Shown no images", el("small", {}, who)),
+      el("h3", {}, `Shown ${amounts.filter(Boolean).join(" and ") || "no images"}`, el("small", {}, who)),
       pictures.length > 0 && each.thumbnails.reason && el("p.notice", {}, `Thumbnails: ${each.thumbnails.reason}`),
       timeline(pictures),
-      promptView(each.prompt, pictures));
+      promptView(each.prompt, pictures, asVideo));
   });
   return [views, lacking];
 }
 
 let promptsAreOpen = false;
 
-function promptView({ system, settings, parts }, pictures) {
+function promptView({ system, settings, parts }, pictures, asVideo) {
   const pieces = [];
   let next = 0, run = 0, chip = null;
   for (const part of parts) {
@@ -113,7 +129,7 @@ function promptView({ system, settings, parts }, pictures) {
       continue;
     }
     if (!run++) pieces.push(chip = el("span.chip", { title: pictures[next].caption }));
-    chip.textContent = run > 1 ? `${run} images` : "image";
+    chip.textContent = asVideo && pictures[next].lane ? `video of ${countOf(run, "frame")}` : run > 1 ? `${run} images` : "image";
     next++;
   }
   return el("details.prompt", { open: promptsAreOpen, ontoggle: ({ target }) => { promptsAreOpen = target.open; } },

@@ -15,9 +15,9 @@ function picturesOf({ prompt, thumbnails }) {
     const lane = isGrid ? "Stitched" : view;
     const caption = isGrid ? `${cells.map((each) => each.view).join(", ")} at ${seconds(time)}`
       : view ? `${view} at ${seconds(time)}, frame ${index} of ${file}` : file;
-    const name = thumbnails.names[at];
+    const name = thumbnails.names[at], original = thumbnails.originals[at];
     const key = isGrid ? -1 : cells[0].source;
-    return { cells, lane, key, time, caption, src: name && `frames/${name}.jpg` };
+    return { cells, lane, key, time, caption, src: name && `frames/${name}.jpg`, original: original && `frames/${original}` };
   });
 }
 
@@ -96,15 +96,27 @@ function zoom(pictures, picture) {
   const dialog = byId("zoom");
   const at = pictures.indexOf(picture);
   const step = (by) => zoom(pictures, pictures.at((at + by) % pictures.length));
+  const size = el("span.muted");
+  const tell = ({ target }) => {
+    size.textContent = picture.original ? ` (as sent, ${target.naturalWidth} × ${target.naturalHeight} px)`
+      : " (a thumbnail: the report had no room for this image as it was sent. A larger --frames-mb brings more)";
+  };
+  const image = el("img", { src: picture.original || picture.src, alt: picture.caption, onload: tell });
   dialog.replaceChildren(
-    el("img", { src: picture.src, alt: picture.caption }),
-    el("p", {}, picture.caption, el("span.muted", {}, " (a reduced copy)")),
+    el("div.sheet", { title: "Click to fit or enlarge", onclick: () => dialog.classList.toggle("whole") }, image),
+    el("p", {}, picture.caption, size),
     el("div.steps", {},
       el("button", { onclick: () => step(-1) }, "← Previous"),
       el("button", { onclick: () => step(1) }, "Next →"),
       el("button", { onclick: () => dialog.close() }, "Close")));
   dialog.onkeydown = ({ key }) => key === "ArrowLeft" ? step(-1) : key === "ArrowRight" ? step(1) : undefined;
   dialog.onclick = ({ target }) => { if (target === dialog) dialog.close(); };
-  if (!dialog.open) dialog.showModal();
+  if (!dialog.open) {
+    // It is a step in the history, so that Back closes it and stays at its question.
+    history.pushState({ isZoomed: true }, "");
+    dialog.onclose = () => { if (history.state?.isZoomed) history.back(); };
+    addEventListener("popstate", () => dialog.close(), { once: true });
+    dialog.showModal();
+  }
   dialog.querySelector("button:last-child").focus();
 }

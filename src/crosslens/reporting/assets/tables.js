@@ -21,3 +21,19 @@ document.addEventListener("click", (event) => {
   const at = header.cellIndex;
   body.append(...[...body.rows].sort((a, b) => compare(a.cells[at], b.cells[at])));
 });
+
+// A table that is wider than its box fades out there, under a button that leads to the rest.
+for (const box of document.querySelectorAll(".scroll:has(thead)")) {
+  const button = Object.assign(document.createElement("button"), { className: "more-columns", hidden: true });
+  const update = () => {
+    const edge = box.getBoundingClientRect().right;
+    const rest = [...box.querySelectorAll("thead th")].filter((cell) => cell.getBoundingClientRect().right > edge + 2).length;
+    button.hidden = box.scrollWidth <= box.clientWidth + 2;
+    button.textContent = rest ? `${rest} more column${rest > 1 ? "s" : ""} →` : "← First columns";
+    box.classList.toggle("cut", rest > 0);
+  };
+  button.onclick = () => box.scrollTo({ left: box.matches(".cut") ? box.scrollLeft + box.clientWidth / 2 : 0 });
+  box.before(button);
+  box.addEventListener("scroll", update);
+  new ResizeObserver(update).observe(box);
+}

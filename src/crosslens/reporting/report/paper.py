@@ -1,0 +1,156 @@
+"""The table for a paper: models by benchmarks, or by tasks where there is one benchmark."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from crosslens.benchmarks import mean_of
+from crosslens.reporting.private import label
+from crosslens.reporting.report.charts import BY_RULE, CAREFUL
+from crosslens.reporting.report.entries import Entry, compare_rules
+from crosslens.reporting.report.protocol import warn_of_differences
+from crosslens.reporting.report.rankings import Ranking, Standing, list_standings, rank
+from crosslens.reporting.report.scores import Levels, entry_cell, list_notes
+from crosslens.reporting.report.sections import Section
+from crosslens.reporting.report.tables import (
+    NOTHING,
+    Cell,
+    Table,
+    remark_cell,
+    score_cell,
+    share_cell,
+)
+from crosslens.reporting.report.topics import Figure, Topic
+from crosslens.runs import estimate
+
+LEVEL = "\N{DAGGER}"
+AVERAGE = "Average"
+
+_MARKS = (
+    f"The best of each column is in bold. {LEVEL} marks a score that cannot be told from the best: "
+    "p is 0.05 or more, paired by question, after Holm's correction within the column."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Heading:
+    """A column of scores. An average has no section or name of its own."""
+
+    title: str
+    standings: Mapping[str, Sequence[Standing]]
+    section: Section | None = None
+    name: str = ""
+
+
+def paper_topic(levels: Mapping[Section, Levels]) -> Topic:
+    sections = list(levels)
+    headings = _list_tasks(sections[0]) if len(sections) == 1 else _list_benchmarks(sections)
+    figures = [Figure("models", _make_table(levels, headings, by_rule=False))]
+    results = (result for s in sections for entry in s.entries for result in entry.run.results)
+    if any(map(compare_rules, results)):
+        figures.append(Figure("models authors rule", _make_table(levels, headings, by_rule=True)))
+    about = "The first reads replies as a careful person would, the second by the authors' rule."
+    return Topic("Table for a paper", about if figures[1:] else "", figures)
+
+
+def list_averages(sections: Sequence[Section]) -> dict[str, list[Standing]]:
+    """Return the main scores of each model that has one on every benchmark."""
+    first, *rest = (list_standings(section, section.main_score) for section in sections)
+    whole = [name for name in first if all(name in each for each in rest)]
+    return {name: [each[name][0] for each in (first, *rest)] for name in whole}
+
+
+def _head_column(section: Section, name: str) -> _Heading:
+    title = f"{section.title} ({label(name)})" if name == section.main_score else label(name)
+    return _Heading(title, list_standings(section, name), section, name)
+
+
+def _list_benchmarks(sections: Sequence[Section]) -> list[_Heading]:
+    headings = [_head_column(section, section.main_score) for section in sections]
+    return [*headings, _Heading(AVERAGE, list_averages(sections))]
+
+
+def _list_tasks(section: Section) -> list[_Heading]:
+    main, parts = section.main_score, section.parts
+    measures = {n: m.measure for e in section.means for n, m in e.metrics.items()}
+    # A benchmark with no tasks may have several measures, as CLIP-CC-Bench has.
+    names = parts or [name for name in measures if measures[name] != measures.get(main)]
+    headings = [_head_column(section, name) for name in dict.fromkeys([*names, main])]
+    averages = {}
+    for entry in section.means:
+        if parts and all(name in entry.summary.scores for name in parts):
+            metric = mean_of(AVERAGE, map(entry.metrics.__getitem__, parts))
+            if main in entry.metrics and set(metric.parts) == set(entry.metrics[main].parts):
+                return headings  # the main score is that average already
+            score = estimate(metric, entry.results, entry.run.share)
+            averages[entry.name] = [Standing(section, entry, metric, score)]
+    return [*headings, _Heading(AVERAGE, averages)] if averages else headings
+
+
+def _make_table(
+    levels: Mapping[Section, Levels], headings: Sequence[_Heading], by_rule: bool
+) -> Table:
+    models: dict[str, dict[Section, Entry]] = {}
+    for section in levels:
+        for entry in section.means:
+            models.setdefault(entry.name, {})[section] = entry
+    rankings = [rank(heading.standings, by_rule=by_rule) for heading in headings]
+    rows = []
+    for name, own in models.items():
+        cautions = [entry.cautions for entry in own.values()]
+        common = [text for text in cautions[0] if all(text in each for each in cautions)]
+        frames = [_count_frames(own.get(section)) for section in levels]
+        columns = zip(headings, rankings, strict=True)
+        rows.append([
+            remark_cell(name, common, next(iter(own.values())).colour),
+            Cell(" / ".join(frames) if len(set(frames)) > 1 else frames[0]),
+            *(_mark_cell(name, own, *pair, by_rule, common) for pair in columns),
+        ])  # fmt: skip
+    for title, kind in (("Chance", "chance"), ("Human", "human")):
+        shares = [
+            getattr(levels[h.section], kind).get(h.name) if h.section else None for h in headings
+        ]
+        if any(share is not None for share in shares):
+            rows.append([Cell(title), NOTHING, *map(share_cell, shares)])
+    entries = [entry for own in models.values() for entry in own.values()]
+    notes = [BY_RULE if by_rule else CAREFUL, *list_notes(entries, by_rule=by_rule)]
+    if any(ranking.best for ranking in rankings):
+        notes.append(_MARKS)
+    if headings[-1].title == AVERAGE:
+        over = "benchmarks" if len(levels) > 1 else "tasks"
+        notes.append(f"{AVERAGE} is the plain mean of the {over}.")
+    notes += [warning for section in levels for warning in warn_of_differences(section)]
+    title = "Models by benchmarks" if len(levels) > 1 else f"Models on {next(iter(levels)).title}"
+    header = ["Model", "Frames", *(heading.title for heading in headings)]
+    return Table(title, header, rows, notes, is_upright=True)
+
+
+def _mark_cell(
+    name: str,
+    own: Mapping[Section, Entry],
+    heading: _Heading,
+    ranking: Ranking,
+    by_rule: bool,
+    said: Sequence[str],
+) -> Cell:
+    if heading.section and heading.section in own:
+        entry = own[heading.section]
+        cell = entry_cell(entry, heading.name, by_rule=by_rule)
+        if cautions := [text for text in entry.cautions if text not in said]:
+            small = ", ".join(dict.fromkeys(filter(None, [cell.small, *cautions])))
+            cell = replace(cell, small=small, more={**cell.more, "note": ", ".join(cautions)})
+    elif name in ranking.scores:
+        cell = score_cell(ranking.scores[name], by_rule=by_rule)
+    else:
+        return NOTHING
+    if name in ranking.best:
+        return replace(cell, strong=True, more={**cell.more, "mark": "best"})
+    if name in ranking.list_level():
+        more = {**cell.more, "mark": "cannot be told from the best"}
+        return replace(cell, text=cell.text + LEVEL, more=more)
+    return cell
+
+
+def _count_frames(entry: Entry | None) -> str:
+    if entry is None or (entry.is_imported and not entry.run.protocol.frames):
+        return NOTHING.text
+    return "0" if entry.run.protocol.blind else str(entry.run.protocol.frames or "all")

@@ -1,0 +1,93 @@
+"""How the runs of a section were asked, and where that differs between them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from crosslens.core.errors import join_names
+from crosslens.reporting.private import label, setting
+from crosslens.reporting.report.entries import DATA, Entry
+from crosslens.reporting.report.sections import Section, describe_disputed, find_differing
+from crosslens.reporting.report.tables import Cell, Table, remark_cell
+from crosslens.reporting.report.topics import Figure, Topic, run_cell
+from crosslens.runs import name_setting
+
+_UNSET = "not set"
+_SELECTING = (DATA, *map(name_setting, ("limit", "seed", "tasks", "left_out")))
+_MOST_COLUMNS = 4
+_LONGEST_VALUES = 32
+
+
+def warn_of_differences(section: Section) -> list[str]:
+    """Return a sentence for each way in which the runs were not measured alike."""
+    entries, warnings = section.means, []
+
+    def describe(name: str) -> str:
+        values = dict.fromkeys(entry.settings.get(name, _UNSET) for entry in entries)
+        told = " or ".join(values) if len(values) == 2 else ", ".join(values)
+        return f"{name} ({told})" if len(told) <= _LONGEST_VALUES else name
+
+    if names := [name for name in section.differing_settings if name not in _SELECTING]:
+        differing = join_names(map(describe, names), 6)
+        warnings.append(f"The runs on {section.title} differ in protocol: {differing}.")
+    disputed = {
+        id: how for id, how in section.disputed.items() if not section.questions[id].copy_of
+    }
+    if disputed:
+        warnings.append(
+            f"Between the runs, {describe_disputed(disputed)}. Each run is scored on its own, and "
+            f"differences are paired on the other {section.size - len(disputed):,}."
+        )
+    if any(len(entry.originals) < section.size for entry in entries):
+        sizes = sorted({len(entry.originals) for entry in entries}, reverse=True)
+        warnings.append(
+            f"The runs were asked different questions ({join_names(map('{:,}'.format, sizes), 5)} "
+            f"of {section.size:,}), so compare them by their differences, not by their scores."
+        )
+    return warnings
+
+
+def protocol_topic(section: Section) -> Topic:
+    entries, title = section.entries, f"Protocols on {section.title}"
+    facts = list(map(_list_facts, entries))
+    differing = find_differing(entries)
+    names = dict.fromkeys(["model", *differing, *(name for own in facts for name in own)])
+    if len(entries) <= _MOST_COLUMNS:
+        rows = [
+            [
+                replace(remark_cell(n, ["differs"] * (n in differing)), strong=n in differing),
+                *(Cell(own.get(n, _UNSET)) for own in facts),
+            ]
+            for n in names
+        ]
+        header = ["Setting", *(entry.name for entry in entries)]
+        figures = [Figure("protocol", Table(title, header, rows, left=len(header)))]
+    else:
+        figures = _split_tables(title, entries, facts, list(names))
+    about = "All that can change a score. A digest changes whenever the thing that it names does."
+    return Topic("Protocol", about, figures)
+
+
+def _split_tables(
+    title: str, entries: Sequence[Entry], facts: Sequence[dict[str, str]], names: Sequence[str]
+) -> list[Figure]:
+    """Many runs are rows, under the settings that differ. What they share stands once."""
+    varying = [name for name in names if len({own.get(name) for own in facts}) > 1]
+    rows = [
+        [run_cell(entry), *(Cell(own.get(name, _UNSET)) for name in varying)]
+        for entry, own in zip(entries, facts, strict=True)
+    ]
+    shared = [[Cell(name), Cell(facts[0][name])] for name in names if name not in varying]
+    return [
+        Figure("protocol", Table(title, ["Run", *varying], rows)),
+        Figure("shared protocol", Table(title, ["Setting", "in every run"], shared, left=2)),
+    ]
+
+
+def _list_facts(entry: Entry) -> dict[str, str]:
+    weights = {label(name): str(setting(value)) for name, value in entry.run.weights.items()}
+    facts, usage = {"model": label(entry.run.model), **weights, **entry.settings}, entry.run.usage
+    if usage.input_tokens:
+        facts["tokens"] = f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
+    if usage.dollars:
+        facts["cost"] = f"${usage.dollars:,.2f}"
+    return facts
