@@ -1,9 +1,16 @@
 import csv
+from collections import Counter
+from pathlib import Path
+from statistics import fmean
 
 import pytest
 
 import crosslens
+from crosslens.benchmarks import find_benchmark
+from crosslens.engine import make_protocol
+from crosslens.workflows.suite_files import read_suite
 from tests.support.jobs import cli, looking, write_questions, write_rows
+from tests.support.reports import table
 from tests.support.server import Server, error
 
 SUITE = """
@@ -159,3 +166,76 @@ def test_a_suite_can_be_checked(file, server):
     (file.parent / "data/cam3.mp4").unlink()
     done = cli("suite", file, "--check")
     assert done.returncode == 2 and done.stdout.count("cam3.mp4") == 2 and server.count == 0
+
+
+SWEEP = """
+base_url = "{url}"
+frames = 20
+
+[models.looks]
+model = "openai/looks"
+
+[benchmarks.custom]
+data = "data/questions.jsonl"
+
+[sweep]
+"""
+
+
+def sweep(file, server, lines):
+    file.write_text(SWEEP.format(url=server.url) + lines)
+    return file
+
+
+def test_a_sweep_runs_every_combination_and_grows_without_asking_again(file, server):
+    lines = 'Frames = [2, 4]\nseed = [1, 2]\nextra_body.top_k = [5]\nmethod = ["default"]'
+    done = cli("suite", sweep(file, server, lines))
+    assert Counter((len(r.images), r.body["top_k"]) for r in server.requests) == {
+        (2, 5): 24,
+        (4, 5): 24,
+    }
+    tables = file.parent / "runs/paper/report/tables"
+    assert done.returncode == 0 and str(tables / "models.tex") in done.stdout
+    assert r"looks (frames 4)" in (tables / "models.tex").read_text()
+
+    edit(file, "[2, 4]", "[6, 4, 2]")
+    grown = crosslens.suite(file)
+    assert server.count == 48 + 24
+    assert "custom/looks,extra_body.top_k=5,frames=6,method=default,seed=2" in grown.summaries
+    rows = main_table(grown)
+    assert [(name, row["Frames"], row["Model note"]) for name, row in rows.items()][:3] == [
+        (f"looks (frames {n})", str(n), "mean of 2 seeds") for n in (6, 4, 2)
+    ]
+    curve = table(grown.report.parent, "against-tokens-a-question")
+    sent = fmean(r.prompt_tokens for r in server.requests if len(r.images) == 6)
+    assert float(curve["looks (frames 6)"]["tokens a question"]) == pytest.approx(sent, rel=0.02)
+    assert len(crosslens.dataframe(file.parent / "runs/paper")) == 6 * 12
+
+
+@pytest.mark.parametrize(
+    ("lines", "named"),
+    [
+        ("Max-Side = [360, -1]", r"\[sweep\]: `Max-Side` must be at least 0"),
+        ("frame = [2]", "Did you mean 'frames'"),
+        ("frames = []", "`frames` lists no values"),
+        ("frames = [2, 2]", "frames=2 twice"),
+        ('frames = [2, "many"]', r"\[sweep\], frames"),
+        ('model = ["openai/a"]', r"\[models.NAME\]"),
+        ('scorer = ["x"]', "scorer=x: `scorer` is for `sampler` aks"),
+        (f"frames = {list(range(1, 41))}\nseed = {list(range(40))}", "over 1,000 runs"),
+        ("[benchmarks.b]\ndata = 'x'\nframes = [2, 4]", r"list them under \[sweep\]"),
+    ],
+)
+def test_mistakes_in_a_sweep_name_the_key_as_it_was_written(file, server, lines, named):
+    with pytest.raises(crosslens.InputError, match=named) as raised:
+        crosslens.suite(sweep(file, server, lines))
+    assert "--" not in str(raised.value) and server.count == 0
+
+
+@pytest.mark.parametrize(("name", "runs"), [("mmsi-frames", 6), ("crossview-stitched", 8)])
+def test_the_examples_describe_runs_that_the_benchmarks_take(name, runs):
+    pairings = read_suite(Path(__file__).parents[1] / f"examples/{name}.toml").pairings
+    protocols = {
+        repr((p.data, make_protocol(find_benchmark(p.benchmark), p.options))) for p in pairings
+    }
+    assert len(protocols) == runs

@@ -1,12 +1,15 @@
 """Leaderboards ranked by the main score."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 import crosslens
 from crosslens import InputError, leaderboard_add, leaderboard_build, leaderboard_check
 from crosslens.benchmarks import Published, find_benchmark
+from crosslens.reporting.leaderboard.protocols import compare_submission
+from crosslens.reporting.leaderboard.records import Submission
 from tests.support.boards import contents, edited, quiz_run, write_quiz
 from tests.support.jobs import cli, write_rows
 from tests.support.server import Server
@@ -227,3 +230,46 @@ def test_the_commands_and_their_exit_statuses(quiz):
     checked = cli("leaderboard", "check", *where, "--rescore", "all")
     assert checked.returncode == 1
     assert "overall is stated as 0.500000, but its replies give 0.375000" in checked.stdout
+
+
+def test_names_outside_latin_script_get_rows_of_their_own(quiz, board):
+    run = quiz_run(quiz, "m", "AAAABBBB")
+    names = ["千问", "文心", "千文"]  # the last sounds like the first
+    slugs = [leaderboard_add(run, data=board, display=name).slug for name in names]
+    assert len(set(slugs)) == 3 and slugs[:2] == ["QianWen", "WenXin"]
+    with pytest.raises(InputError, match="already has 千文"):
+        leaderboard_add(run, data=board, display="千文")
+    leaderboard_add(quiz_run(quiz, "m", "AAAAAAAA"), data=board, display="千文", replace=True)
+    scores = {row["display"]: row["score"] for row in rows_of("custom", board)}
+    assert [scores[name] for name in names] == [0.5, 0.5, 1]
+
+
+def test_a_row_that_stored_only_what_was_asked_is_no_other_protocol(quiz, tmp_path):
+    with Server(lambda request: "A") as server:
+        options = {"data": quiz, "base_url": server.url, "blind": True}
+        for name, more in (("old", {}), ("new", {}), ("hot", {"temperature": 1})):
+            crosslens.run("custom", model=f"openai/{name}", out=tmp_path / name, **options, **more)
+            leaderboard_add(tmp_path / name, data=quiz)
+    with edited(quiz.parent / HOME / "submissions/old.json") as stored:
+        assert stored["protocol"]["generation"] != stored["asked"]
+        stored["protocol"]["generation"] = stored.pop("asked")
+    letters = {row["display"]: row["protocol"] for row in rows_of("custom", quiz.parent)}
+    assert letters["old"] == letters["new"] != letters["hot"]
+
+
+@pytest.mark.parametrize(
+    ("frames", "display", "said"),
+    [
+        (256, "Qwen2.5-VL-7B-Instruct", "its published row: comparable in"),
+        (128, "Qwen2.5-VL-7B-Instruct", "its published row: asked differently (frames 128, not"),
+        (24, "Mine", "Beside LLaVA-OV-72B: comparable in"),
+        (100, "Mine", "No published row"),
+    ],
+)
+def test_a_submission_is_set_beside_each_published_row(frames, display, said):
+    benchmark = find_benchmark("crossvid")
+    protocol = replace(benchmark.defaults, frames=frames)
+    submission = Submission(
+        benchmark="crossvid", questions="", protocol=protocol, counts={"total": 0}, scores={}
+    )
+    assert said in compare_submission(submission, display, benchmark, benchmark.published())

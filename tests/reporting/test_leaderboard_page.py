@@ -55,3 +55,21 @@ def test_a_phone_in_the_dark_shows_each_name_with_its_score(visit, site):  # noq
     box = page.locator("td.main").first.bounding_box()
     assert box["x"] + box["width"] <= PHONE["width"]
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 20, 24)"
+    page.locator("#protocol-A").scroll_into_view_if_needed()
+    assert "answers read by\ncrosslens's rules, version" in page.locator("#protocol-A").inner_text()
+
+
+def test_published_rows_show_their_own_protocols_and_sources(visit, tmp_path):  # noqa: F811
+    leaderboard_build("crossvid", data=tmp_path, out=tmp_path)
+    page = visit(tmp_path / "index.html")
+    rows = page.locator("tbody tr")
+    assert rows.count() == rows.get_by_role("link", name="published").count() == 23
+    letters = {
+        name: rows.filter(has_text=name).locator(".protocol").inner_text()
+        for name in ("LLaVA-OV-72B", "ERNIE", "Qwen2.5-VL-7B", "Qwen2.5-VL-72B")
+    }
+    assert len(set(letters.values())) == 3 and letters["Qwen2.5-VL-7B"] == letters["Qwen2.5-VL-72B"]
+    card = page.locator(f"#protocol-{letters['ERNIE']}")
+    assert "frames\n440" in card.inner_text()
+    source = card.get_by_role("link", name="arXiv")
+    assert source.get_attribute("href") == "https://arxiv.org/abs/2511.12263"

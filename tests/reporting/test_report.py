@@ -12,11 +12,12 @@ from markdown_it import MarkdownIt
 
 import crosslens
 from crosslens.reporting.private import label, message
+from crosslens.reporting.report.charts import BY_RULE, CAREFUL
 from crosslens.reporting.report.tables import Cell, Table, write_table
 from tests.support import crossvid
 from tests.support.image_lists import mmsi_row, write_mmsi
 from tests.support.jobs import cli, id_in, write_questions
-from tests.support.reports import all_text, asked, imported, piece, table, write_quiz
+from tests.support.reports import all_text, asked, imported, opening, piece, table, write_quiz
 from tests.support.server import Server, completion, error
 
 
@@ -111,9 +112,41 @@ def test_published_rows_and_the_authors_rule(site, tmp_path):
     assert (published["m"]["CC"], published["Gemini-2.5-Pro"]["CC"]) == ("50.0", "68.7")
     ruled = table(site, "authors-rule")["m"]
     assert (ruled["replies it marks lower"], ruled["CC change"]) == ("1", "-50.0")
-    warning = "2 questions, not 9,015; asked differently (frames 4); prompts not in the authors"
-    for path in ("index.html", "tables/published.md"):
-        assert warning in (site / path).read_text("utf-8")
+    assert published["Gemini-2.5-Pro"]["Model comparability"] == "the run has frames 4, not 128"
+    for path in ("index.html", "tables/published.md", "charts/standings.svg"):
+        text = (site / path).read_text("utf-8")
+        assert "2 questions, not 9,015; prompts not in the authors" in text
+    standings = ElementTree.parse(site / "charts/standings.svg").findtext("{*}title")
+    assert standings.endswith("by the authors' rule")
+    for chart in (site / "charts").iterdir():
+        note = ElementTree.parse(chart).findtext("{*}desc")
+        assert (BY_RULE if chart.stem == "standings" else CAREFUL) in note
+    papers = [table(site, name)["m"]["CrossVid (CC)"] for name in ("models", "models-authors-rule")]
+    assert (
+        papers == ["100.0", "50.0"]
+        and BY_RULE in (site / "tables/models-authors-rule.md").read_text()
+    )
+
+
+@pytest.mark.parametrize(
+    ("frames", "qwen", "gemini"),
+    [
+        (256, "comparable", "the run has frames 256, not 128"),
+        (128, "the run has frames 128, not 256", "comparable"),
+    ],
+)
+def test_comparability_is_judged_row_by_row(frames, qwen, gemini, site, tmp_path):
+    data = crossvid.write_media(
+        crossvid.write_questions(tmp_path / "data", CC=[crossvid.row("CC")])
+    )
+    model = "openai/Qwen/Qwen2.5-VL-7B-Instruct"
+    run = asked(data, tmp_path / "run", lambda _: "B", model, "crossvid", tasks="CC", frames=frames)
+    crosslens.report(run, out=site, frames_mb=0)
+    rows = table(site, "published")
+    verdicts = [rows[name]["Model comparability"] for name in ("Qwen2.5-VL-7B", "Gemini-2.5-Pro")]
+    assert verdicts == [qwen, gemini]
+    own = "comparable in" if frames == 256 else "asked differently (frames 128, not 256)"
+    assert f"beside 23.4 in the published row Qwen2.5-VL-7B: {own}" in opening(site)
 
 
 @pytest.mark.parametrize(("frames", "notes"), [(50, {"published, Uniform-50"}), (7, None)])

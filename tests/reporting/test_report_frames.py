@@ -1,9 +1,11 @@
 """Thumbnails are the frames that the model was sent, or there are none and the page says why."""
 
+import io
 import shutil
 import time
 
 import pytest
+from PIL import Image
 
 import crosslens
 from crosslens.media.store import FrameStore
@@ -41,7 +43,7 @@ def test_thumbnails_are_what_was_sent_until_a_video_changes(data, tmp_path, monk
     assert [read(site, each["names"]) for each in thumbnails(site)] == [
         sent[f"q{n}"] for n in range(8)
     ]
-    assert len(list((site / "frames").iterdir())) == 4 * 3
+    assert len(list((site / "frames").iterdir())) == 4 * 3 * 2
 
     write_video(data.parent / "cam0.mp4", 20, camera=7)
     (data.parent / "cam2.mp4").unlink()
@@ -49,7 +51,7 @@ def test_thumbnails_are_what_was_sent_until_a_video_changes(data, tmp_path, monk
     changed, _, gone, *_ = thumbnails(site)
     assert read(site, changed["names"]) == [None] * 3 + sent["q0"][3:]
     assert "has changed" in changed["reason"] and "could not be read" in gone["reason"]
-    assert len(list((site / "frames").iterdir())) == 2 * 3
+    assert len(list((site / "frames").iterdir())) == 2 * 3 * 2
 
     shutil.rmtree(data.parent)
     assert crosslens.report(run, out=site).with_frames == 0
@@ -61,7 +63,8 @@ def test_the_budget_goes_to_errors_first_and_time_is_bounded(data, tmp_path, mon
         return "ABCD"[read_frame(request.images[0])[0]] if id_in(request) != "q6" else "A"
 
     run, site = asked(data, tmp_path / "run", script, frames=6), tmp_path / "site"
-    budget = crosslens.report(run, out=site).frames_bytes * 0.6
+    crosslens.report(run, out=site)
+    budget = sum(path.stat().st_size for path in site.glob("frames/*[!t].jpg")) * 0.6
     written = crosslens.report(run, out=site, frames_mb=budget / 1e6)
     assert 0 < sum(path.stat().st_size for path in (site / "frames").iterdir()) <= budget
     found = thumbnails(site)
@@ -74,6 +77,23 @@ def test_the_budget_goes_to_errors_first_and_time_is_bounded(data, tmp_path, mon
     monkeypatch.setenv("CROSSLENS_CACHE", str(tmp_path / "empty"))
     late = crosslens.report(run, out=site, frames_seconds=0.01)
     assert late.with_frames == 0 and "--frames-seconds" in late.without_frames[0]
+
+
+def test_an_enlarged_frame_is_the_image_as_sent_without_its_metadata(tmp_path):
+    def script(request):
+        sent.extend(request.images)
+        return "B"
+
+    sent, data = [], write_mmsi(tmp_path / "data", [mmsi_row(0, (1,), images=1)], size=(960, 720))
+    photograph = data / "ref_images/0_0.jpg"
+    Image.open(io.BytesIO(photograph.read_bytes())).save(photograph, comment="at my home")
+    crosslens.report(
+        asked(data, tmp_path / "run", script, benchmark="mmsi-video"), out=tmp_path / "site"
+    )
+    (found,) = thumbnails(tmp_path / "site")
+    frame, still = ((tmp_path / "site/frames" / name).read_bytes() for name in found["originals"])
+    assert frame == sent[0] and b"at my home" in sent[1] and b"at my home" not in still
+    assert Image.open(io.BytesIO(still)).size == (960, 720)
 
 
 def test_grids_of_a_run_whose_data_moved(data, tmp_path):

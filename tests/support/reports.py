@@ -2,6 +2,8 @@
 
 import csv
 import json
+import re
+from html import unescape
 
 import crosslens
 from tests.support.jobs import write_rows
@@ -38,6 +40,12 @@ def table(site, name):
     """A CSV table's rows, by their first cell."""
     with (site / "tables" / f"{name}.csv").open(encoding="utf-8-sig", newline="") as file:
         return {next(iter(row.values())): row for row in csv.DictReader(file)}
+
+
+def opening(site, page="index.html"):
+    """The words of a page's first screen."""
+    html = (site / page).read_text("utf-8").partition('<div class="said">')[2]
+    return " ".join(unescape(re.sub("<[^>]+>", " ", html.partition("</div>")[0])).split())
 
 
 def piece(site, name):

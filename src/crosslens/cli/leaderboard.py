@@ -93,14 +93,17 @@ def build(
         [
             str(row.rank or ""),
             f"{row.display} ({row.note})" if row.note else row.display,
-            row.provenance,
+            "published" if row.provenance == "paper" else row.provenance,
             board.letter(row),
-            *(column.shown(row.figures.get(column.name)) for column in columns),
+            *(column.format(row.figures.get(column.name)) for column in columns),
         ]
         for row in board.rows
     ]
     header = ["rank", "model", "from", "protocol", *(column.title for column in columns)]
     print_table(board.title, header, rows, left=4)
+    for row in board.rows:
+        if row.comparability:
+            print(printable(f"{row.display}. {row.comparability}"))
     if len(board.protocols) > 1:
         print("Rows of different protocols were not measured alike. The page says how.")
     print(printable(f"Open {out / 'index.html'}"))

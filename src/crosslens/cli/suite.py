@@ -21,7 +21,7 @@ def command(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run several models on several benchmarks, and write one report. It resumes.
+    """Run several models, benchmarks and settings, and write one report. It resumes.
 
     Example: crosslens suite paper.toml
     """
@@ -58,5 +58,5 @@ def _print(done: "Suite") -> None:
     for name, reason in done.stopped.items():
         print(printable(f"{name} stopped: {reason}"))
     if done.report:
-        print(f"Report: {done.report}")
-        print(f"Its tables for a paper, such as models.tex: {done.report.with_name('tables')}")
+        print(printable(f"Report: {done.report}"))
+        print(printable(f"Table for a paper: {done.report.with_name('tables') / 'models.tex'}"))

@@ -26,15 +26,15 @@ from crosslens.reporting.leaderboard.folder import (
     submission_problems,
 )
 from crosslens.reporting.leaderboard.pools import Means, Pool, published_pool, read_pool
-from crosslens.reporting.leaderboard.records import Entry
+from crosslens.reporting.leaderboard.protocols import describe_submissions
+from crosslens.reporting.leaderboard.records import RegistryEntry
 from crosslens.reporting.leaderboard.table import (
     Column,
     Leaderboard,
     Row,
+    assign_letters,
     differences,
-    in_words,
     letter_of,
-    lettered,
 )
 from crosslens.runs import Run
 
@@ -94,7 +94,7 @@ class ByBorda(ByScore):
 
         table = self._table(self._pool)
         rows = [self._row(stored) for stored in table["rows"]]
-        protocols = lettered(rows)
+        protocols = assign_letters(rows)
         for stored, row in zip(table["rows"], rows, strict=True):
             stored |= {"provenance": row.provenance, "params": row.params, **row.details}
             if len(protocols) > 1:
@@ -122,6 +122,10 @@ class ByBorda(ByScore):
         )
 
     @cached_property
+    def _protocols(self) -> dict[str, dict[str, str]]:
+        return describe_submissions(self.folder.submissions)
+
+    @cached_property
     def _clips(self) -> int:
         return len(self.folder.questions.ids) if self.folder.questions else PAPER_CLIPS
 
@@ -134,13 +138,15 @@ class ByBorda(ByScore):
         return read_pool(self.folder, SUMMARIES, self._clips)
 
     @cached_property
-    def _shipped(self) -> dict[str, Entry]:
+    def _shipped(self) -> dict[str, RegistryEntry]:
         """A folder without the authors' results gets ours, unless its judges are not theirs."""
         judges = {judge for by_judge in self._added.values() for judge in by_judge}
         if self._stored_paper or self._clips != PAPER_CLIPS or judges not in (set(), set(PRESETS)):
             return {}
         rows = self.folder.benchmark.published()
-        return {file_name(row.model): Entry(display=row.model, params=row.note) for row in rows}
+        return {
+            file_name(row.model): RegistryEntry(display=row.model, params=row.note) for row in rows
+        }
 
     @cached_property
     def _paper(self) -> Pool:
@@ -153,7 +159,7 @@ class ByBorda(ByScore):
         return self._added | self._paper
 
     @cached_property
-    def _entries(self) -> Mapping[str, Entry]:
+    def _entries(self) -> Mapping[str, RegistryEntry]:
         return self.folder.registry.models | self._shipped
 
     def _pool_problems(self, replies: Mapping[str, Mapping[str, Reply] | None]) -> Iterable[str]:
@@ -216,6 +222,8 @@ class ByBorda(ByScore):
             "measured by": "the authors' code",
             "judges": ", ".join(sorted(self._pool[slug])),
         }
+        if slug not in self._added:
+            authors["source"] = self.folder.benchmark.published()[0].source
         return Row(
             rank=stored["rank"],
             slug=slug,
@@ -228,14 +236,14 @@ class ByBorda(ByScore):
                 "f1": stored["mean_fine"],
                 **{f"{judge}/hm_cf": means.hm_cf for judge, means in self._pool[slug].items()},
             },
-            protocol=in_words(submission.protocol) if submission else authors,
+            protocol=self._protocols.get(slug, authors),
             params=entry.params,
             note=", ".join(submission.protocol.ablations) if submission else "",
             details=details_of(entry) if slug in self._added else {},
         )
 
     def _ranked_claims(self, slug: str) -> Claims:
-        """The means that the row is ranked on, under the names that a run gives them."""
+        """Return the means that the row is ranked on, under the names that a run gives them."""
         names = {file_name(judge): judge for judge in self.judges(slug)}
         return {
             (f"{names.get(key, key)}/{measure}", "authors_rule"): mean

@@ -18,16 +18,19 @@ from crosslens.reporting.leaderboard.folder import (
     registry_problems,
     submission_problems,
 )
-from crosslens.reporting.leaderboard.records import Submission
+from crosslens.reporting.leaderboard.protocols import (
+    compare_submission,
+    describe_published,
+    describe_submissions,
+)
 from crosslens.reporting.leaderboard.table import (
     Column,
     Leaderboard,
     Row,
-    in_words,
+    assign_letters,
     letter_of,
-    lettered,
 )
-from crosslens.runs import Run
+from crosslens.runs import Run, describe_frames
 
 Claims = dict[tuple[str, str], float]
 """A row's figures, by the score's name and `value` or `authors_rule`."""
@@ -42,7 +45,7 @@ class ByScore:
         self.folder = folder
 
     def ranked_part(self, run: Run) -> Run:
-        """A run without the rotated copies of its questions, which are in no plain score."""
+        """Return a run without the rotated copies of its questions, which are in no plain score."""
         results = [result for result in run.results if not result.question.copy_of]
         job = replace(run.job, questions=[result.question for result in results])
         # Where its files lay is no part of a result, and not for others to see.
@@ -51,7 +54,7 @@ class ByScore:
         return replace(run, job=job, protocol=protocol, results=results)
 
     def further_files(self, slug: str, run: Run) -> Mapping[Path, object]:
-        """What adding a run changes besides its submission, its replies and the registry."""
+        """Return what adding a run changes besides its submission, its replies and the registry."""
         return {}
 
     def replies(self, slug: str) -> Mapping[str, Reply] | None:
@@ -78,13 +81,14 @@ class ByScore:
         published = [row for row in folder.benchmark.published() if self._has_our_settings(row)]
         alike = [size is None or row.questions in (None, size) for row in published]
         entrants = [
-            (self._published(row), same and row.kind != "human")
+            (self._make_published_row(row), same and row.kind != "human")
             for row, same in zip(published, alike, strict=True)
         ]
-        entrants += [(self._submitted(*item), True) for item in folder.submissions.items()]
+        for slug, protocol in describe_submissions(folder.submissions).items():
+            entrants.append((self._make_submitted_row(slug, protocol, published), True))
         refuse(folder, [] if entrants else ["It has no rows. Add a run with `leaderboard add`."])
-        rows = _ranked(entrants, main)
-        protocols = lettered(rows)
+        rows = _rank_rows(entrants, main)
+        protocols = assign_letters(rows)
         rule = f"Ranked by {main}, in percent."
         if added:
             rule += (
@@ -115,7 +119,7 @@ class ByScore:
                 "main_score": main,
                 "rule": rule,
                 "protocols": protocols,
-                "rows": [self._stored(row, letter_of(row, protocols)) for row in rows],
+                "rows": [self._store_row(row, letter_of(row, protocols)) for row in rows],
             },
         )
 
@@ -126,16 +130,20 @@ class ByScore:
         ours |= self.folder.settings
         return all(ours.get(name, value) == value for name, value in row.settings.items())
 
-    def _published(self, row: Published) -> Row:
-        figures = {name: round(percent / 100, 10) for name, percent in row.scores.items()}
-        protocol = {"measured by": "its authors", "source": row.source, **row.settings}
-        protocol |= {"questions": f"{row.questions:,}"} if row.questions else {}
+    def _make_published_row(self, row: Published) -> Row:
         return Row(
-            display=row.model, provenance="paper", figures=figures, protocol=protocol, note=row.note
+            display=row.model,
+            provenance="paper",
+            figures={name: round(percent / 100, 10) for name, percent in row.scores.items()},
+            protocol=describe_published(row),
+            note=row.note,
+            frames=describe_frames(row),
         )
 
-    def _submitted(self, slug: str, submission: Submission) -> Row:
-        entry = self.folder.registry.models[slug]
+    def _make_submitted_row(
+        self, slug: str, protocol: Mapping[str, str], published: Sequence[Published]
+    ) -> Row:
+        entry, submission = self.folder.registry.models[slug], self.folder.submissions[slug]
         main = submission.scores[self.folder.benchmark.card.main_score]
         by_judge = tuple(f"{judge}/" for judge in submission.protocol.judges)
         figures = {n: s.value for n, s in submission.scores.items() if not n.startswith(by_judge)}
@@ -144,14 +152,18 @@ class ByScore:
             display=entry.display,
             provenance="community",
             figures={_AUTHORS_RULE: main.authors_rule, **figures},
-            protocol=in_words(submission.protocol),
+            protocol=protocol,
+            frames="0" if submission.protocol.blind else protocol.get("frames", ""),
+            comparability=compare_submission(
+                submission, entry.display, self.folder.benchmark, published
+            ),
             params=entry.params,
             note=", ".join(submission.protocol.ablations),
             interval=(main.low, main.high),
             details=details_of(entry),
         )
 
-    def _stored(self, row: Row, letter: str) -> dict[str, Any]:
+    def _store_row(self, row: Row, letter: str) -> dict[str, Any]:
         scores = {name: {"value": value} for name, value in row.figures.items()}
         if row.slug is not None:
             scores = self.folder.submissions[row.slug].model_dump()["scores"]
@@ -163,14 +175,16 @@ class ByScore:
             "params": row.params or None,
             "note": row.note,
             "protocol": letter,
+            "frames": row.frames or None,
+            "comparability": row.comparability or None,
             "score": row.figures.get(self.folder.benchmark.card.main_score),
             "scores": scores,
             **row.details,
         }
 
 
-def _ranked(entrants: Sequence[tuple[Row, bool]], main: str) -> list[Row]:
-    """Best first. Only the rows that come with True get a rank, and equal scores share one."""
+def _rank_rows(entrants: Sequence[tuple[Row, bool]], main: str) -> list[Row]:
+    """Sort the best first. Only rows that come with True get a rank, and equal scores share one."""
 
     def score(row: Row) -> float:
         return round(row.figures.get(main, -math.inf), 12)

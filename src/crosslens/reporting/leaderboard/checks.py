@@ -51,9 +51,14 @@ def leaderboard_check(
 ) -> LeaderboardCheck:
     """Check the leaderboard in `data`, changing nothing. Anything invalid raises `InputError`.
 
-    With `out`, the site there has to be up to date. The rows named in `rescore`, or with "all"
-    every community row, are scored again from their raw replies. Only judges named in this call
-    are used, never those that a submission names.
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The folder that holds `results/leaderboard`.
+        out: A built site, which has to be up to date.
+        questions: The benchmark's files, if they are not in `data` too.
+        rescore: The slugs of rows to score again from their raw replies, or "all".
+        tolerance: How far a score from 0 to 1 may then be off.
+        **options: Any field of `JudgeOptions`. Judges that a submission names are never used.
     """
     judging = JudgeOptions.parse(options)
     if judging.judge and not rescore:

@@ -16,9 +16,9 @@ from crosslens.core.options import PathLike, ProtocolOptions
 from crosslens.engine import load_job
 from crosslens.reporting.leaderboard.records import (
     SLUG,
-    Entry,
     QuestionSet,
     Registry,
+    RegistryEntry,
     Replies,
     Submission,
 )
@@ -178,7 +178,7 @@ def registry_problems(
             yield f"{slug} needs its raw replies in the folder, or a raw_outputs_url."
 
 
-def details_of(entry: Entry) -> dict[str, Any]:
+def details_of(entry: RegistryEntry) -> dict[str, Any]:
     """What the registry says of a model besides its name and size."""
     return entry.model_dump(exclude={"display", "params"}, exclude_unset=True)
 

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from crosslens.core import Protocol, Question, Reply, digest
+from crosslens.core import Generation, Protocol, Question, Reply, digest
+from crosslens.core.score import PENDING
 
 SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}")
 
@@ -45,7 +47,7 @@ class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Entry(_Record):
+class RegistryEntry(_Record):
     """A model in the registry."""
 
     display: Line
@@ -62,7 +64,7 @@ class Registry(_Record):
     title: Line | None = None
     about: Line | None = None
     """With `title`, the page's heading, if not the benchmark's own."""
-    models: dict[str, Entry]
+    models: dict[str, RegistryEntry]
 
 
 class QuestionSet(_Record):
@@ -87,7 +89,7 @@ class QuestionSet(_Record):
         )
 
 
-class Figure(_Record):
+class StatedScore(_Record):
     value: Number
     low: Number
     high: Number
@@ -103,12 +105,19 @@ class Submission(_Record):
     questions: str
     """`QuestionSet.digest`."""
     protocol: Protocol
+    asked: Generation | None = None
+    """The settings that were asked for. Without them, as from 0.1.0, `protocol` holds those, and
+    not what was sent."""
     counts: dict[str, Annotated[int, Field(ge=0)]]
-    scores: dict[str, Figure]
+    scores: dict[str, StatedScore]
+
+    @property
+    def asked_protocol(self) -> Protocol:
+        return replace(self.protocol, generation=self.asked or self.protocol.generation, varied={})
 
     @model_validator(mode="after")
     def _is_whole_and_in_range(self) -> Self:
-        if self.protocol.is_subset or self.counts.get("failed") or self.counts.get("unjudged"):
+        if self.protocol.is_subset or any(map(self.counts.get, PENDING)):
             raise ValueError("It is of a subset or an incomplete run.")
         if sum(self.counts.values()) != 2 * self.counts.get("total", -1):
             raise ValueError("Its counts do not add up to their total.")

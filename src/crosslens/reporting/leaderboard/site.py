@@ -12,7 +12,7 @@ from crosslens.reporting.leaderboard.by_borda import ranking_for
 from crosslens.reporting.leaderboard.by_score import ByScore
 from crosslens.reporting.leaderboard.folder import HOME, Folder
 from crosslens.reporting.leaderboard.records import Day
-from crosslens.reporting.leaderboard.table import Leaderboard, differences
+from crosslens.reporting.leaderboard.table import Leaderboard, differences, find_links
 from crosslens.reporting.pages import render
 
 _DOCUMENT, _PAGE = "leaderboard.json", "index.html"
@@ -24,8 +24,14 @@ def leaderboard_build(
 ) -> Leaderboard:
     """Check the leaderboard in `data`, and write leaderboard.json and index.html to `out`.
 
-    `questions` is the benchmark's files, if they are not in `data` too. Anything invalid raises
-    `InputError`, and then nothing is written.
+    Args:
+        benchmark: A name that `list_benchmarks` gives.
+        data: The folder that holds `results/leaderboard`. An empty one gives the published rows.
+        out: The site's folder.
+        questions: The benchmark's files, if they are not in `data` too.
+
+    Raises:
+        InputError: Something is invalid. Nothing has been written.
     """
     board = open_ranking(benchmark, data, questions).leaderboard()
     site, page = Path(out).expanduser(), _page(board, board.document["generated"])
@@ -44,7 +50,7 @@ def open_ranking(benchmark: str, data: PathLike, questions: PathLike | None) -> 
 
 
 def drift(board: Leaderboard, folder: Folder, site: Path) -> list[str]:
-    """How the site differs from what would be built now, the date aside."""
+    """Return how the site differs from what would be built now, the date aside."""
     document, page = site / _DOCUMENT, site / _PAGE
     if not document.is_file():
         return [f"{document} has not been built."]
@@ -64,4 +70,4 @@ def drift(board: Leaderboard, folder: Folder, site: Path) -> list[str]:
 
 
 def _page(board: Leaderboard, generated: str) -> str:
-    return render("leaderboard.html", board=board, generated=generated)
+    return render("leaderboard.html", board=board, generated=generated, find_links=find_links)

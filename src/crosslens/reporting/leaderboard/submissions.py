@@ -1,11 +1,13 @@
 """`leaderboard add`: a complete run becomes a submission."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
 
 import orjson
+from anyascii import anyascii
 
 from crosslens.benchmarks.clip_cc.results import file_name
 from crosslens.core import InputError, digest
@@ -21,7 +23,7 @@ from crosslens.reporting.leaderboard.folder import (
     SUBMISSIONS,
     Folder,
 )
-from crosslens.reporting.leaderboard.records import SLUG, Entry, Figure, QuestionSet
+from crosslens.reporting.leaderboard.records import SLUG, QuestionSet, RegistryEntry, StatedScore
 from crosslens.reporting.leaderboard.table import billions_in, size_in
 from crosslens.runs import Run, Summary, read_run, summarise
 
@@ -49,8 +51,19 @@ def leaderboard_add(
 ) -> Added:
     """Add a run's scores, protocol and raw replies to the leaderboard in `data`, or start one.
 
-    Its name and size are taken from the model's name unless they are given. A run that cannot be
-    ranked raises `InputError`, and then nothing is written.
+    Args:
+        run: The run's folder.
+        data: The folder that holds, or is to hold, `results/leaderboard`.
+        questions: The benchmark's files, if they are not in `data` too.
+        slug: What its files are called. By default, that comes from `display`.
+        display: Its name. By default, the model's.
+        params: Its size, such as "8B". By default, the one in its name.
+        raw_outputs_url: A link to its replies.
+        hf_url: A link to the model.
+        replace: Put it in place of the community row with this slug or name.
+
+    Raises:
+        InputError: The run cannot be ranked. Nothing has been written.
     """
     whole = read_run(run)
     folder = Folder.at(whole.job.name, data, questions)
@@ -61,21 +74,21 @@ def leaderboard_add(
     _refuse_unfit(summary, run)
     name = whole.model.rstrip("/").rpartition("/")[2]
     display = name if display is None else display
-    slug = file_name(display) if slug is None else slug
-    if not SLUG.fullmatch(slug):
+    if slug is not None and not SLUG.fullmatch(slug):
         raise InputError(f"--slug {slug!r} may hold only letters, digits and . _ + -")
     params = (size_in(display) or size_in(name) or "unknown") if params is None else params
     links = {"raw_outputs_url": raw_outputs_url, "hf_url": hf_url}
     details = {"display": display, "params": params, "params_b": billions_in(params)}
     details |= {"added": date.today().isoformat()} | {k: v for k, v in links.items() if v}
-    entry = parse_as(Entry, details, "The registry entry")
+    entry = parse_as(RegistryEntry, details, "The registry entry")
 
     # The lock is kept out of the folder, which is usually a git checkout.
     with hold_lock(cache_folder() / "locks" / digest(str(folder.root.resolve()))):
-        if slug in folder.registry.models and not replace:
+        slug = slug or _choose_slug(entry.display, folder.registry.models)
+        if (taken := folder.registry.models.get(slug)) and not replace:
             raise InputError(
-                f"The leaderboard already has {slug}. Give this run another --display or --slug, "
-                "or pass --replace to put it in place of a community row."
+                f"The leaderboard already has {taken.display} as {slug}. Give this run another "
+                "--display and --slug, or pass --replace to put it in place of that row."
             )
         changed = dataclasses.replace(
             folder, changes=_changes(folder, slug, entry, ranked, summary)
@@ -89,6 +102,16 @@ def leaderboard_add(
     return Added(folder.name, slug, row.display, row.rank, files)
 
 
+def _choose_slug(display: str, entries: Mapping[str, RegistryEntry]) -> str:
+    """Return the slug of the row with this name, or else one that no other row has."""
+    for slug, entry in entries.items():
+        if entry.display == display:
+            return slug
+    slug = file_name(anyascii(display))
+    is_taken = slug.casefold() in map(str.casefold, entries)
+    return f"{slug[:90]}-{digest(display)[:6]}" if is_taken else slug
+
+
 def _refuse_unfit(summary: Summary, run: PathLike) -> None:
     protocol, counts = summary.protocol, summary.counts
     if protocol.is_subset:
@@ -96,8 +119,9 @@ def _refuse_unfit(summary: Summary, run: PathLike) -> None:
         raise InputError(f"{run} is a subset: it has {part}. Run the whole benchmark.")
     if not summary.complete:
         raise InputError(
-            f"{run} is incomplete: {counts['failed']:,} questions failed and "
-            f"{counts['unjudged']:,} are unjudged. {next(iter(summary.problems), '')}"
+            f"{run} is incomplete: {counts['failed']:,} questions failed, "
+            f"{counts['unjudged']:,} are unjudged and {counts.get('unasked', 0):,} are not yet "
+            f"asked. {next(iter(summary.problems), '')}"
         )
     if trained_on := summary.trained_on:
         raise InputError(
@@ -107,7 +131,7 @@ def _refuse_unfit(summary: Summary, run: PathLike) -> None:
 
 
 def _changes(
-    folder: Folder, slug: str, entry: Entry, run: Run, summary: Summary
+    folder: Folder, slug: str, entry: RegistryEntry, run: Run, summary: Summary
 ) -> dict[Path, object]:
     asked = QuestionSet.of(folder.name, run.protocol, run.job.questions)
     submission = {
@@ -115,9 +139,14 @@ def _changes(
         "benchmark": folder.name,
         "questions": asked.digest,
         "protocol": orjson.loads(orjson.dumps(run.protocol)),
+        "asked": orjson.loads(orjson.dumps(run.job.protocol.generation)),
         "counts": summary.counts,
         "scores": {
-            name: {key: value for key, value in asdict(score).items() if key in Figure.model_fields}
+            name: {
+                key: value
+                for key, value in asdict(score).items()
+                if key in StatedScore.model_fields
+            }
             for name, score in summary.scores.items()
         },
     }

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from string import ascii_uppercase
 from typing import Any, Literal
 
-from crosslens.core import Protocol
-
 _BILLIONS = {"M": 1e-3, "B": 1.0, "T": 1e3}
 _SIZE = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?) ?([MBT])(?![a-z\d])", re.IGNORECASE)
+_LINK = re.compile(r"(arXiv:\d{4}\.\d{4,5}|(?:https?://|\bgithub\.com/)[^\s,;()]*[^\s,;().])")
 _ROUNDING = 1e-9
 
 
@@ -22,7 +21,7 @@ class Column:
     decimals: int = 1
     most: float = 1.0
 
-    def shown(self, value: float | None) -> str:
+    def format(self, value: float | None) -> str:
         return "–" if value is None else f"{self.scale * value:.{self.decimals}f}"
 
 
@@ -39,6 +38,9 @@ class Row:
     slug: str | None = None
     params: str = ""
     note: str = ""
+    frames: str = ""
+    comparability: str = ""
+    """How a community row stands to the published ones."""
     interval: tuple[float, float] | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
     """The rest of its registry entry."""
@@ -66,8 +68,8 @@ class Leaderboard:
         return letter_of(row, self.protocols)
 
 
-def lettered(rows: Sequence[Row]) -> dict[str, Mapping[str, str]]:
-    """The rows' different protocols, the published ones first."""
+def assign_letters(rows: Sequence[Row]) -> dict[str, Mapping[str, str]]:
+    """Give a letter to each of the rows' protocols, the published ones first."""
     distinct: list[Mapping[str, str]] = []
     for row in sorted(rows, key=lambda row: row.provenance != "paper"):
         if row.protocol not in distinct:
@@ -82,20 +84,20 @@ def letter_of(row: Row, protocols: Mapping[str, Mapping[str, str]]) -> str:
     return next(letter for letter, protocol in protocols.items() if protocol == row.protocol)
 
 
-def in_words(protocol: Protocol) -> dict[str, str]:
-    """All that a run set, but for its data, which is the same for every row."""
-    words = {"measured by": "crosslens"}
-    for name, (_, value) in Protocol().differences(protocol).items():
-        if name not in ("data", "judges"):
-            words[name.replace("_", " ")] = "yes" if value is True else str(value)
-    for judge, about in protocol.judges.items():
-        facts = [f"{name.replace('_', ' ')} {fact}" for name, fact in about.items() if fact]
-        words[f"judge {judge}"] = ", ".join(facts) or "a language model"
-    return words
+def find_links(text: str) -> list[tuple[str, str | None]]:
+    """Split a citation into pieces, each with the address that it names, if any."""
+
+    def locate(piece: str) -> str:
+        piece = re.sub(r"^arXiv:", "arxiv.org/abs/", piece)
+        return piece if piece.startswith("http") else f"https://{piece}"
+
+    return [
+        (piece, locate(piece) if at % 2 else None) for at, piece in enumerate(_LINK.split(text))
+    ]
 
 
 def size_in(name: str) -> str | None:
-    """The parameter count that a model's name states, such as 8B."""
+    """Return the parameter count that a model's name states, such as 8B."""
     found = _SIZE.search(name)
     return found[1] + found[2].upper() if found else None
 
@@ -106,7 +108,7 @@ def billions_in(params: str) -> float | None:
 
 
 def differences(stored: object, computed: object, where: str = "") -> Iterator[str]:
-    """Where two JSON documents differ. The last digits of a sum depend on Python's version."""
+    """Yield where two JSON documents differ. A sum's last digits depend on Python's version."""
     if isinstance(stored, dict) and isinstance(computed, dict):
         for key in stored | computed:
             place = f"{where}.{key}".lstrip(".")

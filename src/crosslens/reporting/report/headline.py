@@ -87,7 +87,7 @@ def _describe_one(section: Section, entry: Entry, levels: Levels) -> Headline:
             f"{entry.name} scores {percent(score.so_far)} on {what} so far, after {asked}."
         )
     if score.ceiling > score.value:
-        span = f"between {percent(score.value)} and {percent(score.ceiling)}"
+        span = f"from {percent(score.value)} to {percent(score.ceiling)}"
         return Headline(f"{entry.name} scores {span} on {what}: some questions have no score.")
     sentence = f"{entry.name} scores {percent(score.value)} on {what}"
     if (chance := levels.chance.get(main)) is not None:

@@ -135,9 +135,10 @@ def _mark_cell(
     if heading.section and heading.section in own:
         entry = own[heading.section]
         cell = entry_cell(entry, heading.name, by_rule=by_rule)
-        if cautions := [text for text in entry.cautions if text not in said]:
-            small = ", ".join(dict.fromkeys(filter(None, [cell.small, *cautions])))
-            cell = replace(cell, small=small, more={**cell.more, "note": ", ".join(cautions)})
+        if entry.cautions and heading.name == heading.section.main_score:
+            unsaid = (text for text in entry.cautions if text not in said)
+            small = ", ".join(dict.fromkeys(filter(None, [cell.small, *unsaid])))
+            cell = replace(cell, small=small, more={**cell.more, "note": ", ".join(entry.cautions)})
     elif name in ranking.scores:
         cell = score_cell(ranking.scores[name], by_rule=by_rule)
     else:
