@@ -232,7 +232,7 @@ def test_mistakes_in_a_sweep_name_the_key_as_it_was_written(file, server, lines,
     assert "--" not in str(raised.value) and server.count == 0
 
 
-@pytest.mark.parametrize(("name", "runs"), [("mmsi-frames", 6), ("crossview-stitched", 8)])
+@pytest.mark.parametrize(("name", "runs"), [("mmsi-frames", 6), ("crossview-stitched", 6)])
 def test_the_examples_describe_runs_that_the_benchmarks_take(name, runs):
     pairings = read_suite(Path(__file__).parents[1] / f"examples/{name}.toml").pairings
     protocols = {

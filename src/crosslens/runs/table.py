@@ -79,9 +79,7 @@ def _list_settings(run: Run) -> dict[str, Any]:
             told[name] = ", ".join(map(str, value)) if isinstance(value, tuple) else value
     if run.labels:
         told = {**run.labels.sweep, **told}
-    told |= {
-        name: run.weights[name] for name in ("revision", "step") if name in run.weights
-    }
+    told |= {name: run.weights[name] for name in ("revision", "step") if name in run.weights}
     named = {"benchmark": run.job.name, "model": run.model}
     return named | {f"setting:{name}": value for name, value in told.items()}
 
