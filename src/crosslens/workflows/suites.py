@@ -105,7 +105,7 @@ def _prepare(pairing: Pairing, folder: RunFolder) -> tuple[Job, Provider, RunOpt
         options = replace(pairing.options, judge=tuple(select_judges(job, pairing.options)))
         model = find_model(pairing.model, pairing.options)
         refuse_unsuited(job, model)
-        prepare_judges(job, options, Gateway(options), model)
+        prepare_judges(job, options, Gateway(options), model, folder)
         weights = identify_weights(model, folder) if folder.has_replies() else model.weights
         folder.refuse_another(job, model.spec, weights, "Rename its table to start a new run")
         attempts = folder.latest_attempts()

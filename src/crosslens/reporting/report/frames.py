@@ -25,7 +25,7 @@ from crosslens.core import (
 from crosslens.core.disk import cache_folder
 from crosslens.core.progress import notify
 from crosslens.core.threads import concurrently
-from crosslens.media.files import fingerprint
+from crosslens.media.fingerprints import fingerprint, is_same_content
 from crosslens.media.store import FrameStore
 from crosslens.reporting.report.entries import Entry, classify, compare_rules
 from crosslens.reporting.report.prompts import Prompts
@@ -176,8 +176,9 @@ class _Maker:
         if len(media) != len(question.videos):
             return Thumbnails(reason=_UNANSWERED)
         now = [self._fingerprint(video) for video in question.videos]
-        same = [v for v, old, new in zip(question.videos, media, now, strict=True) if old == new]
-        reason = "" if tuple(now) == media else _GONE if None in now else _CHANGED
+        states = zip(question.videos, media, now, strict=True)
+        same = [video for video, old, new in states if new and is_same_content(old, new)]
+        reason = "" if len(same) == len(now) else _GONE if None in now else _CHANGED
         if reason and not same:
             return Thumbnails(reason=reason)
         shown = _relocate(prompts.shown(id), question)
