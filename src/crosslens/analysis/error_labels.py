@@ -73,7 +73,7 @@ def errors(
     if len(chosen.judge) != 1:
         raise InputError("Name one language model to label the errors: --judge openai/NAME.")
     scored = read_run(run)
-    offered = read_kinds(kinds or ("crossvid" if scored.job.name == "crossvid" else "mmsi"))
+    offered = read_kinds(kinds or scored.job.benchmark.card.error_kinds)
     about = {"format": _FORMAT, "kinds": offered, "with_frames": with_frames}
     journal, calls = _journal(scored), open_calls(scored.folder.path / _FOLDER)
     stored = list(journal)

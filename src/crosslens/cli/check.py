@@ -73,6 +73,7 @@ def print_check(found: "Check", name: str = "") -> None:
     ]
     title = f"{name}{found.questions:,} questions"
     print_table(title, ["", "median", "most", "limit", "in all"], rows)
+    print(printable("\n".join(found.understood.describe())))
     for name, expense in found.expenses.items():
         cost = "no price is known (see --price)"
         if expense.dollars is not None:

@@ -23,7 +23,7 @@ from crosslens.core.options import (
 BenchmarkName = Annotated[
     str,
     typer.Argument(
-        metavar="BENCHMARK", help="crossvid, crossview, mmsi-video, egocross, clip-cc or custom."
+        metavar="BENCHMARK", help="A name from `crosslens list`, or the path of a benchmark.toml."
     ),
 ]
 Data = Annotated[Path, typer.Option(help="The benchmark's folder, or a file of your questions.")]

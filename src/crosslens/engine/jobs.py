@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from crosslens.benchmarks import Benchmark, find_benchmark
+from crosslens.benchmarks import Benchmark, BenchmarkLike, find_benchmark
 from crosslens.benchmarks.contract import check_questions
 from crosslens.core import Generation, InputError, Protocol, Question, Wording
 from crosslens.core.code import describe_code, is_reference, load_code
@@ -34,29 +34,33 @@ DEFAULT_SCORER = "google/siglip-base-patch16-224"
 
 
 def load_job(
-    name: str, data: PathLike, options: ProtocolOptions, bad_rows: list[str] | None = None
+    name: BenchmarkLike, data: PathLike, options: ProtocolOptions, bad_rows: list[str] | None = None
 ) -> Job:
     """Read and select the questions. No media is opened.
 
     Given a list for `bad_rows`, their problems go there and the job holds the other rows.
     """
-    protocol = make_protocol(find_benchmark(name), options)
-    job = load_under(name, data, protocol, options.prompts, bad_rows).with_cues(options)
-    job = job.with_subtitles() if options.subtitles else job
+    benchmark = find_benchmark(name).for_data(user_path(data))
+    protocol = make_protocol(benchmark, options)
+    job = load_under(benchmark, data, protocol, options.prompts, bad_rows).with_cues(options)
+    if options.subtitles:
+        job = job.with_subtitles()
+    elif subtitled := sum(any(view.subtitles for view in q.views) for q in job.questions):
+        notify(f"{subtitled:,} questions have subtitles, which are shown only with --subtitles.")
     records = [read_record(path, required=True) for path in options.trained_on]
     if options.prompts:
         records.append(read_record(options.prompts))
     return with_code(replace(job, exposure=job.exposure.union(*records)), options)
 
 
-def make_job(name: str, options: ProtocolOptions, templates: Mapping[str, str]) -> Job:
+def make_job(name: BenchmarkLike, options: ProtocolOptions, templates: Mapping[str, str]) -> Job:
     """Make a job with no file behind it, to ask questions that the caller holds."""
     benchmark = find_benchmark(name)
     wording = _wording(benchmark, Path(), None).replaced(templates, "crosslens")
     if options.prompts:
         wording = wording.replaced(user_templates(options.prompts), "user")
     protocol = make_protocol(benchmark, options)
-    return with_code(Job(name, benchmark, Path(), protocol, wording, ()), options)
+    return with_code(Job(benchmark.name, benchmark, Path(), protocol, wording, ()), options)
 
 
 def with_code(job: Job, options: ProtocolOptions) -> Job:
@@ -74,7 +78,7 @@ def with_code(job: Job, options: ProtocolOptions) -> Job:
 
 
 def load_under(
-    name: str,
+    name: BenchmarkLike,
     data: PathLike,
     protocol: Protocol,
     prompts: PathLike | None = None,
@@ -98,12 +102,12 @@ def load_under(
             raise
         bad_rows += error.problems
     if not questions:
-        raise InputError(f"{data} holds no questions for {name}.")
+        raise InputError(f"{data} holds no questions for {benchmark.name}.")
     if repeated := [id for id, n in Counter(q.id for q in questions).items() if n > 1]:
         raise InputError(f"{data} repeats question ids: {join_names(repeated)}. Make each unique.")
     protocol = replace(protocol, tasks=_tasks_present(benchmark, protocol, questions))
     wording = _wording(benchmark, path, prompts)
-    job = Job(name.lower(), benchmark, path, protocol, wording, ()).with_wording(wording)
+    job = Job(benchmark.name, benchmark, path, protocol, wording, ()).with_wording(wording)
     job = job.select(job.protocol, questions)
     _tell_of_exceptions(job)
     return job

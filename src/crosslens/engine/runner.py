@@ -229,7 +229,8 @@ def _amend(folder: RunFolder, data: PathLike | None, dropped: Sequence[str]) -> 
     folder.drop_judges(dropped)
     if data is not None:
         stored = folder.job()
-        job = load_under(stored.name, data, stored.protocol)
+        job = load_under(stored.benchmark.for_data(user_path(data)), data, stored.protocol)
+        job = folder.continue_kinds(job)
         folder.rekey(job if stored.protocol.limit is None else job.with_sample_of(stored))
 
 

@@ -10,7 +10,7 @@ import orjson
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from crosslens.benchmarks import find_benchmark
+from crosslens.benchmarks import benchmark_names, find_benchmark
 from crosslens.core import InputError, Question, Reply, Usage
 from crosslens.core.disk import hold_lock, write_atomically, write_json
 from crosslens.core.errors import describe_disk_error, join_names
@@ -18,9 +18,9 @@ from crosslens.core.files import parse_as, read_json
 from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_changes
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike
-from crosslens.core.plugins import plugin_names
 from crosslens.core.progress import notify
 from crosslens.models import Call, merge_calls, open_calls
+from crosslens.runs.earlier_kinds import keep_earlier_kinds
 from crosslens.runs.exposure import Marker, model_record, weights_digest
 from crosslens.runs.identity import find_change
 from crosslens.runs.job import Job
@@ -83,9 +83,10 @@ class RunFolder:
                 "run again; it keeps the replies."
             ) from error
         name, data = stored.benchmark, Path(stored.data)
-        if name not in plugin_names("benchmark"):
+        if stored.declaration is None and name not in benchmark_names():
             raise InputError(f"{self.path} is a run of {name}. Install the package that adds it.")
-        return Job(name, find_benchmark(name), data, stored.protocol, stored.wording, questions)
+        benchmark = find_benchmark(name, stored.declaration)
+        return Job(name, benchmark, data, stored.protocol, stored.wording, questions)
 
     def read_stop(self) -> Stopped | None:
         if not self._stopped_path.exists():
@@ -149,8 +150,14 @@ class RunFolder:
         said = ", ".join(describe_changes(changes))
         return [f"the weights of {model} have changed, as {said}"] if changes else []
 
+    def continue_kinds(self, job: Job) -> Job:
+        """Return the job with this run's own kinds, if it has replies that 0.1.0 stored."""
+        is_early = job.benchmark.card.is_own and any(a.reply and not a.calls for a in self.attempts)
+        return keep_earlier_kinds(job, self.job()) if is_early else job
+
     def continue_sample(self, job: Job) -> Job:
         """Return the job with this run's own questions, if no seed drew those."""
+        job = self.continue_kinds(job)
         if job.protocol.seed is None or not self.has_replies():
             return job
         stored = self.manifest().protocol
@@ -252,7 +259,9 @@ class RunFolder:
 
     @staticmethod
     def _manifest_of(job: Job, model: str, weights: Weights) -> Manifest:
-        seen = Marker(job.name).overlapping(job.questions, job.exposure | model_record(model))
+        seen = Marker(job.published_as).overlapping(
+            job.questions, job.exposure | model_record(model)
+        )
         return Manifest(
             benchmark=job.name,
             model=model,
@@ -262,6 +271,7 @@ class RunFolder:
             wording=job.wording,
             weights=weights,
             trained_on=tuple(seen),
+            declaration=job.benchmark.declaration,
         )
 
     def _adopt(self, wanted: Manifest, job: Job, in_use: bool) -> None:

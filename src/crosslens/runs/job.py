@@ -43,6 +43,11 @@ class Job:
     pool: Sequence[Question] = ()
     """The questions that its sample was drawn from, if it has a limit."""
 
+    @property
+    def published_as(self) -> str | None:
+        """The benchmark's name, unless the questions are the user's own."""
+        return None if self.benchmark.card.is_own else self.name
+
     def with_wording(self, wording: Wording) -> "Job":
         # Templates that came after 0.1.0 count only once replaced, so that its runs can go on.
         own = (

@@ -49,6 +49,8 @@ class Manifest:
     dropped_judges: tuple[str, ...] = ()
     """Their verdicts are kept, and count again once they are named again."""
     labels: Labels | None = None
+    declaration: Mapping[str, Any] | None = None
+    """The user's `benchmark.toml`, so that the run can be scored once that file is gone."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from crosslens.benchmarks import Overview, survey_questions
 from crosslens.core import InputError, MediaError, Question, QuestionError, Usage
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.identity import Weights
@@ -71,6 +72,7 @@ class Check:
     ok: bool
     """Nothing was found that would fail a question. Warnings do not count."""
     questions: int
+    understood: Overview
     missing: Sequence[str]
     unreadable: Sequence[str]
     faulty: Sequence[str]
@@ -143,6 +145,7 @@ def check(
         comparable=comparable,
         ok=not (missing or unreadable or faulty or over_limit),
         questions=len(questions),
+        understood=survey_questions(questions),
         missing=missing,
         unreadable=unreadable,
         faulty=faulty,
