@@ -258,6 +258,9 @@ IN_FOLDER = {f"frames/{name}": data for name, data in FRAMES.items()}
 ARCHIVES = {
     "tar": lambda: {"frames.tar": tarred({f"./{n}": data for n, data in IN_FOLDER.items()})},
     "no top folder": lambda: {"frames.tar": tarred(FRAMES)},
+    "another top folder": lambda: {
+        "frames.zip": zipped({f"late/{name}": data for name, data in IN_FOLDER.items()})
+    },
     "gzip": lambda: {"frames.tar.gz": tarred(IN_FOLDER, "w:gz")},
     "parts": lambda: in_parts("frames.tar", tarred(IN_FOLDER)),
     "gzip in parts": lambda: in_parts("frames.tar", tarred(IN_FOLDER, "w:gz")),

@@ -221,9 +221,12 @@ def choose_members(
 
     ordered = sorted(members, key=lambda member: member.offset)
     ordered = [member for member in ordered if not member.name.startswith("__MACOSX/")]
+    beside, inner = posixpath.dirname(name), {posixpath.normpath(m.name): m for m in ordered}
+    without_top = {path.split("/", 1)[-1]: member for path, member in inner.items()}
+    ways = (beside, inner), (strip_suffix(name), inner), ("", inner), (beside, without_top)
     placings = [
-        {posixpath.normpath(posixpath.join(folder, member.name)): member for member in ordered}
-        for folder in (posixpath.dirname(name), strip_suffix(name), "")
+        {posixpath.join(folder, path): member for path, member in paths.items()}
+        for folder, paths in ways
     ]
     placed = next((placed for placed in placings if any(map(is_shown, placed))), {})
     if not placed:
