@@ -80,10 +80,11 @@ def adapt_prompt(
     by = (by or ("domain" if any(map(_SCOPES["domain"], train.questions)) else "all")).lower()
     if by not in _SCOPES:
         raise unknown("--by", by, _SCOPES)
-    held_out, trial = split.held_out.job(), validation.job()
+    workspace, trial = Workspace(out), validation.job()
+    trial = workspace.continue_sample(f"tries/{trial.protocol.prompts[-8:]}-*", trial, chosen)
+    held_out = workspace.continue_sample("before", split.held_out.job(), chosen)
     probed = min(count_limit(chosen.limit, len(train.questions)) or _PROBED, _PROBED)
     probe = train.job(limit=probed, seed=seed, rotate=False)
-    workspace = Workspace(out)
     gateway = Gateway(chosen, workspace.spent())
 
     def ask(name: str, job: Job) -> Sequence[Result]:

@@ -93,7 +93,8 @@ def _adapt(
     processes, is_first = int(os.environ.get("WORLD_SIZE", 1)), os.environ.get("RANK", "0") == "0"
     recipe.passes_per_step(processes)  # sizes that do not divide are refused at once
     split = load_split(benchmark, data, options, test_share)
-    job, held_out = _select_teachable(split, recipe), split.held_out.job()
+    job = _select_teachable(split, recipe)
+    held_out = workspace.continue_sample("before", split.held_out.job(), options)
     refuse_unsuited(job, base)
     if not options.allow_missing:
         refuse_missing_media(job, [*job.questions, *held_out.questions])
@@ -123,6 +124,7 @@ def _adapt(
         blind = None
         if not held_out.protocol.blind:
             unseeing = split.held_out.job(blind=True, view=None, drop_view=None, cues=None)
+            unseeing = workspace.continue_sample("before", unseeing, options)
             _, blind = workspace.evaluate("blind", unseeing, tuned, options, gateway)
         return workspace.conclude(
             Adapted(

@@ -17,7 +17,7 @@ from crosslens.core.disk import hold_lock, refuse_overwrite, write_json, write_w
 from crosslens.core.files import read_json
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike, RunOptions
-from crosslens.engine import run_job
+from crosslens.engine import continue_job, run_job
 from crosslens.models import Gateway, Provider, merge_calls, open_calls
 from crosslens.models.local.weights import STEP_FILE
 from crosslens.runs import (
@@ -85,6 +85,14 @@ class Workspace:
         summary = run_job(job, model, self.path / name, options, gateway=gateway)
         return read_run(self.path / name), summary
 
+    def continue_sample(self, pattern: str, job: Job, options: RunOptions) -> Job:
+        """Return the job with the questions of the run that it will be paired with, if any.
+
+        That run may hold a sample that no seed draws.
+        """
+        folder = min(self.path.glob(pattern), default=None)
+        return continue_job(RunFolder(folder), job, options) if folder else job
+
     def spent(self) -> Iterator[Usage]:
         yield from (call.usage for call in merge_calls(self.calls))
         yield from (reply.usage for reply in self.read_format_1_notes().values())
@@ -146,9 +154,8 @@ class Workspace:
                 raise InputError(f"{self.path} is not empty. Choose another --out.")
         elif self._holds_work():
             was, now = _flat(read_json(self._plan)), _flat(orjson.loads(orjson.dumps(plan)))
-            if (
-                was["limit"] and was["sample seed"] is None
-            ):  # its runs go on with their own questions
+            # Its runs go on with their own questions.
+            if was["limit"] and was["sample seed"] is None:
                 del was["sample seed"], was["data"], now["sample seed"], now["data"]
             if changed := [name for name in was | now if was.get(name) != now.get(name)]:
                 raise InputError(
