@@ -1,6 +1,7 @@
 """A run on disk: one model, one protocol and one set of questions, however many writers."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -336,6 +337,11 @@ def runs_in(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     found = []
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         patterns = ("manifest.json", "*/manifest.json", "*/*/manifest.json")
-        levels = (sorted(path.expanduser().glob(pattern)) for pattern in patterns)
+        levels = (sorted(path.expanduser().glob(pattern), key=_by_number) for pattern in patterns)
         found += [file.parent for file in next(filter(None, levels), [])] or [path]
     return found
+
+
+def _by_number(path: Path) -> list[str]:
+    """Step 200 comes before step 1000."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
