@@ -12,6 +12,7 @@ def _short_waits(monkeypatch):
     monkeypatch.setattr(reliable, "FIRST_PAUSE_SECONDS", 0.001)
     monkeypatch.setattr(replicas, "NEVER_REACHED_SECONDS", 0.2)
     monkeypatch.setattr(replicas, "NEVER_WORKED_SECONDS", 0.2)
+    monkeypatch.setattr(replicas, "OUTAGE_SECONDS", (0.5, 0.5))
 
 
 @pytest.fixture

@@ -5,7 +5,14 @@ import orjson
 import pytest
 
 from crosslens.core import QuestionError, StopError, TransientError
-from crosslens.models.failures import KeyRefused, TooLarge, Unavailable, http_failure, malformed
+from crosslens.models.failures import (
+    Filtered,
+    KeyRefused,
+    TooLarge,
+    Unavailable,
+    http_failure,
+    malformed,
+)
 
 
 def nested(message, **fields):
@@ -36,7 +43,12 @@ def nested(message, **fields):
         (413, "<html>Too big</html>", TooLarge, "--frames"),
         (429, nested("Request too large for gpt-4o on tokens per min"), TooLarge, "--frames"),
         (400, {"error": "odd\x1b[2J"}, QuestionError, "HTTP 400: odd [2J"),
-        (403, nested("Your input was flagged"), QuestionError, "flagged"),
+        (403, nested("Your input was flagged"), Filtered, "flagged"),
+        (403, nested("Your account was flagged"), StopError, "key was refused"),
+        (400, nested("Inappropriate content.", code="data_inspection_failed"), Filtered, "400"),
+        (400, nested("Invalid prompt: your prompt was flagged as potentially"), Filtered, "400"),
+        (429, nested("Your prepayment credits are depleted."), StopError, "out of credit"),
+        (429, nested("Your project has exceeded its monthly spending cap."), StopError, "credit"),
         (501, nested("Unsupported"), QuestionError, "refused"),
         (429, nested("Quota exceeded, check your plan and billing details"), TransientError, "429"),
         (429, nested("Too many tokens per minute"), TransientError, "limiting"),

@@ -1,10 +1,20 @@
+import json
 import random
 import subprocess
 import sys
 
 import pytest
 
-from crosslens.core import Generation, Image, InputError, Reply, Request, StopError, Usage
+from crosslens.core import (
+    Generation,
+    Image,
+    InputError,
+    QuestionError,
+    Reply,
+    Request,
+    StopError,
+    Usage,
+)
 from tests.models.asking import OpenModel, image, question
 from tests.support.server import Response, Server, completion, error
 
@@ -59,11 +69,57 @@ USAGE = {"prompt_tokens": 9, "completion_tokens": 4, "prompt_tokens_details": {"
         (completion(None, refusal="No."), Reply("No.", "refused")),
         ({"choices": [{"finish_reason": "content_filter"}]}, Reply("", "refused")),
         (error(400, "Filtered.", code="content_filter"), Reply("", "refused")),
+        (error(400, "No.", code="data_inspection_failed"), Reply("", "refused")),
+        (error(403, "It requires moderation. Your input was flagged"), Reply("", "refused")),
+        ({"error": {"code": 403, "message": "Input flagged by moderation"}}, Reply("", "refused")),
     ],
 )
 def test_replies_are_read(connect, answer, expected):
     with Server(lambda request: answer) as server:
         assert connect(server).reply(question()) == expected
+    assert server.count == 1
+
+
+def stream(*deltas, finish="stop"):
+    chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
+    chunks += [{"choices": [{"delta": {}, "finish_reason": finish}]}] * bool(finish)
+    chunks += [{"choices": [], "usage": USAGE}]
+    events = "".join(f"data: {json.dumps(chunk)}\r\n\r\n" for chunk in chunks)
+    body = ": keep-alive\n\n" + events + "data: [DONE]\n\n" * bool(finish)
+    return Response(200, body.encode(), {"content-type": "text/event-stream"})
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    ["This model only support stream mode, please enable the stream parameter to access the model.",
+     "Stream must be set to true", None],
+)  # fmt: skip
+def test_an_endpoint_that_only_streams(connect, refusal):
+    def script(request):
+        if refusal and not request.body.get("stream"):
+            return error(400, refusal)
+        return stream({"reasoning_content": "Hm"}, {"content": "答"}, {"content": " B"})
+
+    with Server(script) as server:
+        model = connect(server)
+        for _ in range(2):
+            assert model.reply(question()) == Reply("答 B", "stop", "Hm", Usage(9, 4, 2))
+    assert server.count == 2 + bool(refusal)
+
+
+def test_a_stream_that_breaks_off_is_asked_again(connect):
+    with Server(
+        lambda r: stream({"content": "AB"[r.number]}, finish=r.number and "stop")
+    ) as server:
+        assert connect(server).reply(question()).text == "B"
+
+
+def test_lmdeploys_overflow_names_its_flag_and_is_not_retried(connect):
+    said = "internal error happened, status code ResponseType.INPUT_LENGTH_ERROR"
+    with Server(lambda request: completion(said, "error")) as server:
+        server.models = [{"id": "test", "owned_by": "lmdeploy"}]
+        with pytest.raises(QuestionError, match=r"--frames.*--session-len"):
+            connect(server).reply(question(images=2))
     assert server.count == 1
 
 

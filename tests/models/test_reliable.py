@@ -1,15 +1,18 @@
 import random
+import socket
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
 
 from crosslens.core import Connection, QuestionError, Reply, StopError
 from crosslens.models._transport import client as reliable
 from crosslens.models._transport import replicas
-from crosslens.models.failures import AllTooLarge
+from crosslens.models._transport.wire import Endpoint
+from crosslens.models.failures import AllTooLarge, GaveUp, TimedOut
 from tests.models.asking import ask_all, echo, numbers, question, wait_until
 from tests.support.server import DROP, MALFORMED, SILENCE, Response, Server, completion, error
 
@@ -39,13 +42,33 @@ def test_questions_that_always_fail_fail_alone(connect, fault):
     with Server(lambda r: fault if int(r.text) % 5 == 0 else r.text) as server:
         outcomes = ask_all(connect(server), numbers(15))
     assert [n for n, text in enumerate(texts(15)) if outcomes[n] != text] == [0, 5, 10]
-    assert type(outcomes[0]) is QuestionError and "after 7 attempts" in str(outcomes[0])
+    assert type(outcomes[0]) is GaveUp and "Gave up after" in str(outcomes[0])
 
 
 def test_silence_times_out_a_few_times(connect):
     with Server(lambda request: SILENCE) as server, pytest.raises(QuestionError, match="--timeout"):
         connect(server, timeout=0.05).reply(question())
     assert server.count <= 3
+
+
+@pytest.mark.parametrize("head", [b"HTTP/1.1 200 OK\r\n", b"HTTP/1.1 200 OK\r\n\r\n"])
+def test_the_timeout_ends_a_reply_that_drips(head):
+    """The drip is in the headers, or in the body, and would never end."""
+
+    def drip(listener):
+        with suppress(OSError), listener.accept()[0] as connection:
+            connection.sendall(head)
+            while not ended.wait(0.02):
+                connection.sendall(b"x")
+
+    ended = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=drip, args=(listener,), daemon=True).start()
+        root = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        endpoint = Endpoint(root, Connection(timeout_seconds=0.2), {}, False)
+        with closing(endpoint), pytest.raises(TimedOut):
+            endpoint.send("/")
+        ended.set()
 
 
 def test_retry_after_is_obeyed_unless_it_is_hours(connect, monkeypatch):
@@ -84,7 +107,7 @@ def test_a_stop_is_final(connect):
         (lambda r: error(400, f"No images, request {r.number:x}9"), "No images"),
         (lambda r: TOO_LONG, "--frames"),
         (lambda r: error(500, "Engine dead"), "Engine dead"),
-        (lambda r: error(503, "Loading"), "Loading"),
+        (lambda r: error(503, "No room"), "No room"),
         (lambda r: DROP, "dropped"),
     ],
 )
@@ -122,6 +145,7 @@ def test_a_request_over_a_limit_is_not_sent(connect):
         ("Too many images for gpt-4.1", None),
         ("The prompt (length 6402) is longer than the maximum model length of 4,096.", 39),
         ("maximum context length is 4096 tokens. You asked for 6502 (6402 in, 100 out)", 39),
+        ("maximum context length is 4096 tokens. It contains at least 4097 input tokens", None),
         ("max_tokens=100 cannot be greater than max_model_len=64", None),
     ],
 )
@@ -136,8 +160,11 @@ def test_a_refusal_tells_how_many_images_would_fit(connect, message, fitting):
 
 class TestOutages:
     @pytest.mark.parametrize("behind_a_proxy", [False, True])
-    def test_a_server_that_comes_back_is_waited_for(self, connect, capsys, behind_a_proxy):
+    def test_a_server_that_comes_back_is_waited_for(
+        self, connect, capsys, monkeypatch, behind_a_proxy
+    ):
         away = threading.Event()
+        monkeypatch.setattr(replicas, "OUTAGE_SECONDS", (60, 60))
         with Server(lambda r: error(502) if away.is_set() else r.text) as server:
             model = connect(server)
             model.reply(question())
@@ -149,6 +176,31 @@ class TestOutages:
                 time.sleep(0.5)
                 away.clear() if behind_a_proxy else server.start()
                 assert outcomes.result() == texts(40)
+
+    @pytest.mark.parametrize(
+        ("fault", "threads", "replies"),
+        [(error(500), 16, 20), (error(529), 16, 20), (error(529), 1, 0),
+         (error(503, "Loading model"), 1, 0), (error(503, "Loading model"), 16, 0)],
+    )  # fmt: skip
+    def test_a_burst_of_errors_fails_no_question(
+        self, connect, monkeypatch, fault, threads, replies
+    ):
+        monkeypatch.setattr(replicas, "OUTAGE_SECONDS", (60, 60))
+        monkeypatch.setattr(reliable, "FIRST_PAUSE_SECONDS", 0.005)
+        began = []
+
+        def script(request):  # the burst lasts for about three times a question's usual attempts
+            if request.number >= replies:
+                began.append(time.monotonic())
+            return fault if began and time.monotonic() < began[0] + 0.8 else request.text
+
+        with Server(script) as server:
+            assert ask_all(connect(server), numbers(60), threads) == texts(60)
+
+    def test_questions_that_break_a_sound_server_are_given_up_in_the_end(self, connect):
+        with Server(lambda r: error(500) if 4 <= int(r.text) < 20 else r.text) as server:
+            outcomes = ask_all(connect(server), numbers(40))
+        assert [n for n, each in enumerate(outcomes) if isinstance(each, GaveUp)] == [*range(4, 20)]
 
     def test_one_that_stays_away_stops_the_run(self, connect, monkeypatch):
         monkeypatch.setattr(replicas, "OUTAGE_SECONDS", (0.2, 0.2))

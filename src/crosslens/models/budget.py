@@ -127,7 +127,9 @@ class Meter:
 
     def _estimate(self, request: Request) -> int:
         text, detail = count_text_bytes(request), request.generation.image_detail
-        return self._provider.estimate_tokens(text, image_sizes(request), detail)
+        return self._provider.estimate_tokens(
+            text, image_sizes(request), detail, bool(request.videos)
+        )
 
     def _price_worst_case(self, request: Request, estimate: int) -> float:
         assert self._price is not None

@@ -11,9 +11,12 @@ import orjson
 from crosslens.core import Content, Generation, Image, Reply, Request, Usage, VideoContent, digest
 from crosslens.core.identity import Weights
 from crosslens.core.journal import Journal
+from crosslens.models.spec import hide_credentials
+from crosslens.models.tokens import image_sizes
 
-Role = Literal["model", "helper", "judge"]
-"""A helper is a method's second model, or one that writes questions or prompts."""
+Role = Literal["model", "helper", "judge", "probe"]
+"""A helper is a method's second model, or one that writes questions or prompts. A probe finds out
+what a server does with frames."""
 
 FORMAT_1 = "1:"
 """Begins the digest of a request that version 0.1.0 stored."""
@@ -102,21 +105,22 @@ def read_format_1(folder: Path) -> Iterator[Call]:
 
 def digest_request(spec: str, request: Request, sample: object = 0) -> str:
     """Name a request by its very bytes. Each `sample` of one request is a request of its own."""
-
-    def describe(part: Content) -> object:
-        match part:
-            case str():
-                return part
-            case Image():
-                return part.digest, part.view, _round(part.seconds)
-            case VideoContent():
-                return {"video": list(map(describe, part.frames))}
-
-    turns = [(turn.role, list(map(describe, turn.content))) for turn in request.messages]
+    turns = [(turn.role, list(map(_describe, turn.content))) for turn in request.messages]
     settings = {
         name: value for name, value in asdict(request.generation).items() if value is not None
     }
     return digest(spec, request.system, settings, turns, sample)
+
+
+def digest_prefix(request: Request) -> str:
+    """Name what a request has in common with its siblings."""
+    return digest(request.system, list(map(_describe, request.parts[: request.shared])))
+
+
+def digest_probe(spec: str, url: str | None, probe: Request) -> str:
+    """Name a probe by its shape, since its pictures are new each time."""
+    shape = probe.text, image_sizes(probe), [video.seconds for video in probe.videos]
+    return digest(spec, url and hide_credentials(url), asdict(probe.generation), shape)
 
 
 def digest_format_1(spec: str, request: Request) -> str:
@@ -153,6 +157,16 @@ def outline_messages(request: Request) -> list[Turn]:
                 content.append(Frames(part.view, [_round(part.seconds)]))
         turns.append(Turn(message.role, content))
     return turns
+
+
+def _describe(part: Content) -> object:
+    match part:
+        case str():
+            return part
+        case Image():
+            return part.digest, part.view, _round(part.seconds)
+        case VideoContent():
+            return {"video": list(map(_describe, part.frames))}
 
 
 def _round(seconds: float | None) -> float | None:

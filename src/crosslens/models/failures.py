@@ -32,6 +32,10 @@ class EmptyReply(TransientError):
     """The model ended its turn without a word."""
 
 
+class GaveUp(QuestionError):
+    """Every attempt failed in a way that may pass, so the question is worth asking again later."""
+
+
 class Filtered(QuestionError):
     """The provider's content filter turned the prompt away."""
 
@@ -70,11 +74,18 @@ class UnsupportedSetting(QuestionError):
 
 
 SHRINK = "Lower --frames or --max-side"
+ANY_LONGER_CONTEXT = "a longer context"
 
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit balance|billing_(error|hard_limit|not_active)|spend(ing)? limit"
-    r"|api usage limits|insufficient (credits?|balance)"
+    r"|api usage limits|insufficient (credits?|balance)|credits are depleted|spend(ing)? cap"
+    r'|"arrearage"'
 )
+_FILTERED = re.compile(
+    r'"code":\s*"(content_(filter|policy_violation)|data_?inspection_?failed)"'
+    r"|data_inspection_failed|invalid prompt.{0,100}(flagged|safety reasons)"
+)
+_MODERATED = re.compile(r"moderation|(input|prompt|content|request).{0,30}flagged")
 _BAD_KEY = re.compile(r"api.key.(not valid|invalid|expired)|(invalid|incorrect).(x-)?api.key")
 _NO_MODEL = re.compile(r"model_not_found|(unknown|invalid) model\b|server is pinned to")
 _IMAGE_CAP = re.compile(
@@ -85,6 +96,7 @@ _MOST_IMAGES = re.compile(r"(?:at most|maximum|limit)\D{0,30}(\d{1,6})\b(?!,\d)"
 _CONTEXT = re.compile(
     r"context.(length|size|window|limit)|model.len|(prompt|input) (is )?too long|too many tokens"
     r"|maximum (allowed length|number of tokens)|max_tokens.{0,40}too large"
+    r"|contains at least [\d,]+ input tokens"
 )
 _OUTPUT_BUDGET = re.compile(r"max_(new_)?tokens|completion|output")
 _UNSUPPORTED = re.compile(
@@ -109,12 +121,10 @@ def _sort_failure(status: int, headers: Mapping[str, str], body: bytes) -> Cross
             f"The server redirects to {hide_credentials(headers.get('location', 'nowhere'))} (HTTP "
             f"{status}). A key is never sent on: if you trust that address, give it as --base-url."
         )
-    if re.search(r'"code":\s*"content_(filter|policy_violation)"', clues):
+    if _FILTERED.search(clues) or (status == 403 and _MODERATED.search(clues)):
         return Filtered(f"The provider filtered the input ({said}).")
     if status == 402 or (status < 500 and _NO_CREDIT.search(clues)):
         return StopError(f"The account is out of credit ({said}). Add credit or raise its limit.")
-    if status == 403 and re.search(r"moderation|flagged", clues):
-        return QuestionError(f"The server refused the request ({said}).")
     if status in (401, 403, 407) or (status == 400 and _BAD_KEY.search(clues)):
         return KeyRefused(
             f"The API key was refused ({said}). Check the key and its permissions. --api-key-env "
@@ -136,12 +146,7 @@ def _sort_failure(status: int, headers: Mapping[str, str], body: bytes) -> Cross
                 fitting_images=int(cap[1]) if (cap := _MOST_IMAGES.search(message)) else None,
             )
         if _CONTEXT.search(clues):
-            budget = " or --max-tokens" if _OUTPUT_BUDGET.search(message) else ""
-            return TooLarge(
-                f"The request does not fit the model's context ({said}). {SHRINK}{budget}, or "
-                "serve the model with a longer context.",
-                tokens=_prompt_and_context(message),
-            )
+            return refuse_overflow(said, message)
     if status in (400, 422) and _UNSUPPORTED.search(clues):
         for setting in ("top_p", "temperature", "max_tokens"):
             if setting in clues:
@@ -159,12 +164,27 @@ def _sort_failure(status: int, headers: Mapping[str, str], body: bytes) -> Cross
     )
 
 
+def refuse_overflow(said: str, message: str = "") -> TooLarge:
+    """Return the failure of a prompt that is too long, given the server's own `message`."""
+    # vLLM stops counting once a prompt cannot fit, so "at least" says nothing of what would.
+    tokens = None if "at least" in message else _prompt_and_context(message)
+    budget = " or --max-tokens" if _OUTPUT_BUDGET.search(message) else ""
+    budget *= "without any output" not in message
+    return TooLarge(
+        f"The request does not fit the model's context ({said}). {SHRINK}{budget}, or serve the "
+        f"model with {ANY_LONGER_CONTEXT}.",
+        tokens=tokens,
+    )
+
+
 def malformed(body: bytes) -> CrosslensError:
     """A success that holds no reply. Some gateways report an error so, with its status inside."""
     error = _error(body)
     status = error.get("code") if isinstance(error, dict) else None
     if isinstance(status, int) and status >= 400:
         return _sort_failure(status, {}, body)
+    if _FILTERED.search(body[:20_000].decode(errors="replace").lower()):
+        return _sort_failure(400, {}, body)
     return TransientError(f"The server's reply is malformed ({_message(body)}).")
 
 

@@ -14,6 +14,7 @@ from crosslens.core.journal import Journal
 from crosslens.core.memo import Locks
 from crosslens.core.options import Spending
 from crosslens.models._transport.client import Client, Record
+from crosslens.models._transport.handles import fit_file_limit
 from crosslens.models.budget import Budget, Meter
 from crosslens.models.calls import (
     FORMAT_1,
@@ -23,9 +24,13 @@ from crosslens.models.calls import (
     digest_request,
     outline_messages,
 )
+from crosslens.models.probes import Findings
 from crosslens.models.provider import Provider
+from crosslens.models.tokens import Size
 
 _ANY_QUESTION = ""
+_FLEX_TIMEOUT_SECONDS = 900.0
+"""OpenAI advises this, and Google expects a request to wait up to as long."""
 
 
 class Gateway:
@@ -83,7 +88,8 @@ class Gateway:
         self._make_meter(provider)
 
     def concurrency_of(self, provider: Provider) -> int:
-        return self.spending.concurrency or provider.usual_concurrency
+        wanted = self.spending.concurrency or provider.usual_concurrency
+        return fit_file_limit(wanted, len(provider.addresses))
 
     @contextmanager
     def open(self, provider: Provider, role: Role = "model") -> Iterator["Channel"]:
@@ -108,15 +114,30 @@ class Gateway:
             label, request=name, system=request.system, messages=outline_messages(request)
         )
         if label.role == "judge":  # its verdicts are stored, and an unusable one is asked again
-            return self._connect(provider).call(request, label, self._record)
+            return self._connect(provider).call(request, label)
         is_shared = self._shares or not label.question
         with self._asking[name] if is_shared else nullcontext():
             if known := self._look_up(provider, request, label, sample):
                 return known
-            call = self._connect(provider, label.role == "model").call(request, label, self._record)
+            call = self._connect(provider, label.role == "model").call(request, label)
             if is_shared:
                 self.known[_ANY_QUESTION, name] = replace(call, messages=(), reused=self._shares)
             return call
+
+    def survey(
+        self, provider: Provider, request: Request, sizes: Iterable[Size]
+    ) -> dict[str, Findings]:
+        """Find what each address would do with such a request, and what frames cost there.
+
+        The provider's estimates use those costs from then on. Its maker's own service gets no
+        probe, and neither does a model in this process.
+        """
+        if provider.in_process or provider.is_hosted:
+            return {}
+        with self.open(provider):
+            findings = self._connect(provider).survey(request, sizes)
+        provider.measured_tokens = next(iter(findings.values())).frame_tokens
+        return findings
 
     def report(self, call: Call) -> None:
         """Record and charge a call that was made elsewhere, as by a Ray worker or an embedder."""
@@ -158,8 +179,16 @@ class Gateway:
             if not self._users[provider]:
                 raise StopError("The model was closed.")
             if provider not in self._clients:
-                connection = Connection(None, self.concurrency_of(provider), self.spending.timeout)
-                self._clients[provider] = Client(provider, connection, self._make_meter(provider))
+                timeout = self.spending.timeout
+                if provider.tier and timeout == Spending().timeout:
+                    timeout = _FLEX_TIMEOUT_SECONDS
+                self._clients[provider] = Client(
+                    provider,
+                    Connection(None, self.concurrency_of(provider), timeout),
+                    self._make_meter(provider),
+                    record=lambda call: self._record(call),  # whichever is in force by then
+                    recall=lambda name: self.known.get((_ANY_QUESTION, name)),
+                )
             self.sent += counts
             return self._clients[provider]
 

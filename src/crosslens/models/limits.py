@@ -25,7 +25,7 @@ class Limits:
         return min((side for above, side in self.max_sides if images > above), default=None)
 
     def check(self, request: Request) -> None:
-        images = request.images
+        images = request.frames
         if self.max_images is not None and len(images) > self.max_images:
             raise TooLarge(
                 f"The request has {len(images):,} images and the limit is {self.max_images:,}. "
@@ -54,5 +54,5 @@ def wire_bytes(image_bytes: int, text_bytes: int, parts: int) -> int:
 
 
 def _sent_bytes(request: Request) -> int:
-    images = sum(len(image.data) for image in request.images)
+    images = sum(len(image.data) for image in request.frames)
     return wire_bytes(images, count_text_bytes(request), len(request.parts))

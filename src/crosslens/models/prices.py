@@ -18,19 +18,24 @@ Price = Callable[[Usage], float]
 CACHE_WRITE_SURCHARGE = 0.25
 """What OpenAI and Anthropic add to the price of input that they write to their caches."""
 
+FLEX_SHARE = 0.5
+"""What the flex tier costs, as a share of the standard one, where no rates of its own are known."""
+
 
 def parse_prices(given: Mapping[str, str]) -> dict[str, Price]:
     """Turn texts of "INPUT,OUTPUT" dollars per million tokens into prices, by spec."""
     return {"/".join(split_spec(spec)): _flat_price(spec, rates) for spec, rates in given.items()}
 
 
-def look_up_price(kind: str, name: str, url: str | None = None) -> Price | None:
+def look_up_price(
+    kind: str, name: str, url: str | None = None, tier: str | None = None
+) -> Price | None:
     """Find a model in the catalogue, under its provider or under the service at `url`."""
     if not _calculate(kind, name, url):
         return None
 
     def price(usage: Usage) -> float:
-        listing = _calculate(kind, name, url, usage)
+        listing = _calculate(kind, name, url, usage, tier)
         assert listing is not None
         if usage.cache_write_tokens and not listing.model_price.cache_write_mtok:
             extra = round(usage.cache_write_tokens * CACHE_WRITE_SURCHARGE)
@@ -48,7 +53,11 @@ def context_tokens(provider: str, name: str) -> int | None:
 
 
 def _calculate(
-    provider: str, name: str, url: str | None = None, usage: Usage | None = None
+    provider: str,
+    name: str,
+    url: str | None = None,
+    usage: Usage | None = None,
+    tier: str | None = None,
 ) -> "PriceCalculation | None":
     import genai_prices
 
@@ -59,10 +68,14 @@ def _calculate(
         cache_read_tokens=usage.cached_tokens,
         cache_write_tokens=usage.cache_write_tokens,
     )
+    context = {"service_tier": tier} if tier else None
     try:
         if url:
-            return genai_prices.calc_price(tokens, name, provider_api_url=url)
-        return genai_prices.calc_price(tokens, name.removeprefix("models/"), provider_id=provider)
+            return genai_prices.calc_price(
+                tokens, name, provider_api_url=url, price_context=context
+            )
+        name = name.removeprefix("models/")
+        return genai_prices.calc_price(tokens, name, provider_id=provider, price_context=context)
     except LookupError:
         return None
 

@@ -8,23 +8,41 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
-from crosslens.core import Connection, Generation, InputError, Model, StopError, TransientError
+from crosslens.core import (
+    Connection,
+    Generation,
+    InputError,
+    Model,
+    StopError,
+    TransientError,
+    Usage,
+)
 from crosslens.core.files import parse_as
 from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_changes
 from crosslens.core.options import ServerOptions
+from crosslens.core.progress import notify
 from crosslens.models.limits import MEGABYTE, Limits
-from crosslens.models.prices import Price, look_up_price, parse_prices
+from crosslens.models.prices import FLEX_SHARE, Price, look_up_price, parse_prices
+from crosslens.models.software import Software
 from crosslens.models.spec import complete_url
 from crosslens.models.tokens import Size, count_squares
 
 _CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_TURN = 10
 _REPLY_COUNTS = ("n", "best_of", "num_return_sequences", "candidateCount", "candidate_count")
+
+
+@dataclass(frozen=True, slots=True)
+class CacheRule:
+    """When a paid API reads a prefix from its cache, at a lower price."""
+
+    least_tokens: int
+    bills_writes: bool
 
 
 class Provider(ABC):
@@ -51,6 +69,8 @@ class Provider(ABC):
     prefix_cache: Literal["shared", "per slot", "none"] = "shared"
     """Which requests can read the work done on an earlier one's prefix. "per slot" means only the
     next one in the same slot, so requests that begin alike had best go one after another."""
+    cache_rule: CacheRule | None = None
+    has_flex_tier: ClassVar[bool] = False
 
     def __init__(self, spec: str, server: ServerOptions) -> None:
         self.spec, self.server = spec, server
@@ -60,6 +80,12 @@ class Provider(ABC):
                 f"{spec} runs in this process and takes no --base-url. For a model on that "
                 f"server, write openai/{self.name}."
             )
+        self.tier: str | None = getattr(server, "tier", None)
+        if self.tier not in (None, "flex"):
+            raise InputError(f"There is no --tier {self.tier}. Give flex, or leave it out.")
+        if self.tier and not self.has_flex_tier:
+            raise InputError(f"{spec} has no flex tier. OpenAI and Google have one.")
+        self._is_discounted = bool(self.tier)
         typed = server.base_url or filter(None, [os.environ.get(self.url_variable)])
         self.urls = list(dict.fromkeys(map(complete_url, typed)))
         self.usual_concurrency = 16
@@ -68,6 +94,10 @@ class Provider(ABC):
         """What is known of the weights so far. Every server has to agree with it."""
         self.confirmed: set[str | None] = set()
         """The addresses that have agreed since they were last away."""
+        self.software: dict[str | None, Software] = {}
+        """What runs at each address that has told `identify`."""
+        self.measured_tokens: Mapping[Size, float] = {}
+        """What probes have found a frame to cost, by its size."""
 
     @property
     def is_hosted(self) -> bool:
@@ -95,12 +125,20 @@ class Provider(ABC):
         """Return the limits that the service publishes."""
         return Limits()
 
-    def find_price(self) -> Price | None:
-        return (lambda usage: 0.0) if self.in_process else look_up_price(self.kind, self.name)
+    def find_price(self, tier: str | None = None) -> Price | None:
+        """Return the listed price. `tier` is given only to a provider that `has_flex_tier`."""
+        if self.in_process:
+            return lambda usage: 0.0
+        return look_up_price(self.kind, self.name, tier=tier)
 
     def count_image_tokens(self, width: int, height: int, detail: str | None) -> float:
         """Most open models spend a token on each square of 28 px."""
         return 64 if "smolvlm" in self.name.lower() else count_squares(width, height, 28)
+
+    def count_frame_tokens(self, width: int, height: int, detail: str | None) -> float:
+        """Count a frame inside a video. Qwen's models take two frames for the price of one."""
+        tokens = self.count_image_tokens(width, height, detail)
+        return tokens / 2 if "qwen" in self.name.lower() else tokens
 
     def adjust(self, generation: Generation) -> Generation:
         """Return the settings as they will be sent. A further field wins over its namesake."""
@@ -131,13 +169,36 @@ class Provider(ABC):
         return limits
 
     def choose_price(self, given: Mapping[str, str]) -> Price | None:
-        """Return the user's price, else the listed one, else None."""
+        """Return the user's price, else the listed one, else None, at the tier in use."""
+        standard, flex = self.find_prices(given) if self.tier else (None, None)
+        if standard and flex:
+            return lambda usage: (flex if self._is_discounted else standard)(usage)
         return parse_prices(given).get(self.spec) or self.find_price()
 
-    def estimate_tokens(self, text_bytes: int, sizes: Iterable[Size], detail: str | None) -> int:
+    def find_prices(self, given: Mapping[str, str]) -> tuple[Price | None, Price | None]:
+        """Return the standard tier's price and the flex tier's. The user's is a standard one."""
+        own = parse_prices(given).get(self.spec)
+        if not ((standard := own or self.find_price()) and self.has_flex_tier):
+            return standard, None
+        listed = None if own else self.find_price("flex")
+        if listed and listed(Usage(1000)) != standard(Usage(1000)):
+            return standard, listed
+        return standard, lambda usage: FLEX_SHARE * standard(usage)
+
+    def learn_tier(self, served: object) -> None:
+        """Take the tier that a reply says it was served at, if it says so."""
+        if self._is_discounted and served and "flex" not in str(served).lower():
+            self._is_discounted = False
+            notify(f"{self.spec} was served at the tier {served!r}, so full prices are counted.")
+
+    def estimate_tokens(
+        self, text_bytes: int, sizes: Iterable[Size], detail: str | None, as_video: bool = False
+    ) -> int:
         """Estimate the input tokens of one request."""
+        count = self.count_frame_tokens if as_video else self.count_image_tokens
         images = sum(
-            n * self.count_image_tokens(*size, detail) for size, n in Counter(sizes).items()
+            n * (self.measured_tokens.get(size) or count(*size, detail))
+            for size, n in Counter(sizes).items()
         )
         return math.ceil(images + text_bytes / _CHARACTERS_PER_TOKEN) + _TOKENS_PER_TURN
 

@@ -11,7 +11,7 @@ Size = tuple[int, int]
 def images_that_fit(request: Request, tokens: int, room: int) -> int | None:
     """Return how many of its images fit in `room` tokens, given that all of it took `tokens`."""
     text = count_text_bytes(request) // 3  # on the high side, to be safe
-    return len(request.images) * (room - text) // (tokens - text) if text < room < tokens else None
+    return len(request.frames) * (room - text) // (tokens - text) if text < room < tokens else None
 
 
 def count_text_bytes(request: Request) -> int:
@@ -20,7 +20,7 @@ def count_text_bytes(request: Request) -> int:
 
 
 def image_sizes(request: Request) -> list[Size]:
-    return [image.open().size for image in request.images]
+    return [image.open().size for image in request.frames]
 
 
 def count_squares(width: int, height: int, side: float) -> int:

@@ -4,8 +4,9 @@ import random
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from crosslens.core import (
@@ -19,26 +20,30 @@ from crosslens.core import (
     Usage,
 )
 from crosslens.core.code import describe_failure
+from crosslens.core.identity import compare_weights
 from crosslens.core.progress import notify
 from crosslens.models._transport.replicas import Replica, Replicas
 from crosslens.models._transport.streak import Streak
-from crosslens.models._transport.truncation import TruncationCheck
 from crosslens.models.budget import Hold, Meter
-from crosslens.models.calls import Call
+from crosslens.models.calls import Call, digest_probe, outline_messages
 from crosslens.models.failures import (
     EmptyReply,
+    GaveUp,
     TimedOut,
     TooLarge,
     Unavailable,
     UnsupportedSetting,
 )
 from crosslens.models.keys import redact, secrets_in
+from crosslens.models.probes import Findings, Inspector, Tokenizing, count_prompt
 from crosslens.models.provider import Provider
-from crosslens.models.tokens import images_that_fit
+from crosslens.models.tokens import Size, images_that_fit
 
 FIRST_PAUSE_SECONDS = 0.1
 RATE_LIMITED_SECONDS = 120.0
 """A rate limit that lets nothing through for this long is a quota, and stops the run."""
+FLEX_SECONDS = 3600.0
+"""The flex tier turns requests away whenever it has no room, so it gets much longer."""
 
 _STRIKES = 7
 _STRIKES_PER_TIMEOUT = 3
@@ -46,6 +51,7 @@ _STRIKES_TO_BE_STUCK = 4
 _EMPTY_REPLIES = 3
 _RATE_LIMITS = 30
 _LONGEST_PAUSE_SECONDS = 20.0
+_PROBE_ATTEMPTS = 3
 _LONGEST_RETRY_AFTER_SECONDS = 600.0
 _SHORTEST_KEY_IN_A_REPLY = 16
 
@@ -56,8 +62,16 @@ Record = Callable[[Call], None]
 class Client:
     """The replicas of one model. Every attempt is charged, timed and handed to `record`."""
 
-    def __init__(self, provider: Provider, connection: Connection, meter: Meter) -> None:
-        self._provider, self._meter = provider, meter
+    def __init__(
+        self,
+        provider: Provider,
+        connection: Connection,
+        meter: Meter,
+        record: Record,
+        recall: Callable[[str], Call | None],
+    ) -> None:
+        """`recall` finds a stored probe by its name."""
+        self._provider, self._meter, self._record, self._recall = provider, meter, record, recall
         self._secrets = secrets_in(provider.urls, provider.server.api_key_env)
         replicas = [
             Replica(provider.connect(replace(connection, base_url=url)), url, provider.spec)
@@ -65,11 +79,13 @@ class Client:
         ]
         self._replicas = Replicas(replicas, connection)
         self._streak = Streak()
-        self._truncation = TruncationCheck()
+        # A maker's own service publishes its rules, and refuses what it cannot take whole.
+        watched = [] if provider.in_process or provider.is_hosted else replicas
+        self._inspectors = {replica: self._make_inspector(replica) for replica in watched}
         self._confirming = threading.Lock()
         self._unsupported: frozenset[str] = frozenset()
 
-    def call(self, request: Request, label: Call, record: Record) -> Call:
+    def call(self, request: Request, label: Call) -> Call:
         """Retry what may pass, and return the attempt that got the reply.
 
         Each attempt's record is made from `label`. Only `QuestionError` and `StopError` are raised.
@@ -78,7 +94,9 @@ class Client:
         try:
             with self._streak.watching():
                 self._provider.limits.check(request)
-                return self._retry(replace(request, generation=generation), label, record)
+                request = replace(request, generation=generation)
+                self._inspect(request)
+                return self._retry(request, label)
         except StopError as error:
             self._replicas.stop(str(error))
             error.args = (f"{self._provider.spec}: {error}",)
@@ -86,31 +104,43 @@ class Client:
         except OSError as error:
             raise QuestionError(f"An image of the request cannot be read: {error}") from error
 
+    def survey(self, request: Request, sizes: Iterable[Size]) -> dict[str, Findings]:
+        """Probe every address with a blank copy of a request."""
+        request = replace(request, generation=self._provider.adjust(request.generation))
+        self._provider.confirm_all()
+        sizes = list(sizes)
+        return {r.address: each.survey(request, sizes) for r, each in self._inspectors.items()}
+
     def close(self) -> None:
         self._replicas.close()
         self._meter.close()
         self._streak.close()
 
-    def _retry(self, request: Request, label: Call, record: Record) -> Call:
-        started_at = time.monotonic()
+    def _retry(self, request: Request, label: Call) -> Call:
+        started_at = failing_since = time.monotonic()
         strikes = rate_limits = empties = attempts = 0
+        tier = self._provider.tier
         replica: Replica | None = None
         while True:
             unsupported = self._unsupported
             sent = _leave_out(request, unsupported)
             is_stuck = (
-                strikes >= _STRIKES_TO_BE_STUCK - 1 and self._replicas.last_reply_at < started_at
+                strikes >= _STRIKES_TO_BE_STUCK - 1 and self._replicas.last_reply_at < failing_since
             )
             hold = self._meter.reserve(sent)
             call = replace(label, id=secrets.token_hex(8), generation=sent.generation)
             replica, call, error, excused = self._attempt(
-                sent, call, hold, record, replica, started_at if is_stuck else None
+                sent,
+                call,
+                hold,
+                avoid=replica,
+                stuck=(label.question, label.request) if is_stuck else None,
             )
             attempts += 1
             if call.reply is not None and error is None:
                 error = self._vet(sent, call.reply, replica, is_last=empties == _EMPTY_REPLIES - 1)
             call = replace(call, weights=self._provider.weights, error=str(error or ""))
-            record(call)
+            self._record(call)
             if error is None:
                 return call
             if isinstance(error, UnsupportedSetting) and self._drop(error, request, unsupported):
@@ -126,36 +156,108 @@ class Client:
                 continue
             if isinstance(error, EmptyReply):
                 empties += 1
-            elif error.overloaded and not isinstance(error, Unavailable):
+            elif self._is_rate_limit(error):
                 rate_limits += 1
                 starved = time.monotonic() - max(started_at, self._replicas.last_reply_at)
-                if starved > RATE_LIMITED_SECONDS and rate_limits >= 4:
+                if starved > (FLEX_SECONDS if tier else RATE_LIMITED_SECONDS) and rate_limits >= 4:
                     raise StopError(f"No request got through for {starved:.0f} s. {error}")
             else:
                 strikes += _STRIKES_PER_TIMEOUT if isinstance(error, TimedOut) else 1
-            if strikes >= _STRIKES or rate_limits >= _RATE_LIMITS or empties >= _EMPTY_REPLIES:
-                raise QuestionError(f"{error} Gave up after {attempts} attempts.")
-            self._replicas.sleep(_choose_pause(error, max(strikes, rate_limits, 1)))
+                if strikes < _STRIKES_TO_BE_STUCK:  # replies that were under way prove nothing
+                    failing_since = time.monotonic()
+            if (
+                (rate_limits >= _RATE_LIMITS and not tier)
+                or empties >= _EMPTY_REPLIES
+                or (
+                    strikes >= _STRIKES
+                    and not self._replicas.is_worth_waiting(replica, error, failing_since)
+                )
+            ):
+                kind = QuestionError if isinstance(error, EmptyReply) else GaveUp
+                raise kind(f"{error} Gave up after {attempts} attempts.")
+            self._replicas.sleep(_choose_pause(error, max(min(strikes, _STRIKES), rate_limits, 1)))
+
+    def _is_rate_limit(self, error: TransientError) -> bool:
+        """Google's flex tier says that it has no room with a 503."""
+        unavailable = TimedOut if self._provider.tier else Unavailable
+        return error.overloaded and not isinstance(error, unavailable)
+
+    def _inspect(self, request: Request) -> None:
+        for replica, inspector in self._inspectors.items() if request.frames else ():
+            with self._confirming:
+                if replica.away_since is not None:
+                    continue
+                self._provider.confirm(replica.url)
+            inspector.check_request(request)
+
+    def _make_inspector(self, replica: Replica) -> Inspector:
+        can_tokenize = isinstance(replica.model, Tokenizing)
+        tokenize = partial(self._tokenize, replica) if can_tokenize else None
+        return Inspector(self._provider, replica.url, partial(self._probe, replica), tokenize)
+
+    def _probe(self, replica: Replica, probe: Request, reuse: bool = False) -> int:
+        """Return the prompt tokens of a probe, which is charged and recorded like any call."""
+        probe = _leave_out(probe, self._unsupported)
+        label = self._label_probe(replica, probe)
+        known = self._recall(label.request) if reuse else None
+        if known and not compare_weights(known.weights, self._provider.weights):
+            return count_prompt(known.usage)
+        for attempt in range(1, _PROBE_ATTEMPTS + 1):
+            # How far off the estimate of tiny pictures is says nothing of a question's.
+            hold = replace(self._meter.reserve(probe), input_tokens=0)
+            call = replace(label, id=secrets.token_hex(8))
+            _, call, error, _ = self._attempt(probe, call, hold, only=replica)
+            self._record(replace(call, error=str(error or "")))
+            if error is None and (tokens := count_prompt(call.usage)):
+                return tokens
+            if not isinstance(error, TransientError) or isinstance(error, TimedOut):
+                break
+            self._replicas.sleep(_choose_pause(error, attempt))
+        raise error or QuestionError("The server counts no tokens.")
+
+    def _tokenize(self, replica: Replica, probe: Request) -> list[int]:
+        assert isinstance(replica.model, Tokenizing)
+        started_at = time.time()
+        try:
+            tokens = replica.model.tokenize(probe)
+        except Exception as raised:
+            raise self._sort(raised) from None
+        call = replace(self._label_probe(replica, probe), started_at=started_at)
+        seconds, reply = round(time.time() - started_at, 4), Reply(f"{len(tokens)} tokens")
+        self._record(replace(call, request="", seconds=seconds, reply=reply))
+        return tokens
+
+    def _label_probe(self, replica: Replica, probe: Request) -> Call:
+        return Call(
+            id=secrets.token_hex(8),
+            model=self._provider.spec,
+            role="probe",
+            request=digest_probe(self._provider.spec, replica.url, probe),
+            weights=self._provider.weights,
+            generation=probe.generation,
+            messages=outline_messages(probe),
+        )
 
     def _attempt(
         self,
         request: Request,
         call: Call,
         hold: Hold,
-        record: Record,
-        avoid: Replica | None,
-        stuck: object,
+        *,
+        avoid: Replica | None = None,
+        only: Replica | None = None,
+        stuck: object = None,
     ) -> tuple[Replica, Call, CrosslensError | None, bool]:
         """Return where it went, how it ended, and whether that server's absence excuses it."""
         charged, reply, error = Usage(), None, None
         try:
-            replica = self._replicas.take(request.affinity, avoid)
+            replica = self._replicas.take(request.affinity, avoid, only)
             call = replace(call, started_at=time.time(), estimate=hold.input_tokens)
             sent_at = time.monotonic()
             try:
                 if hold.dollars:
                     charged = Usage(dollars=hold.dollars)
-                    record(replace(call, usage=charged, messages=()))
+                    self._record(replace(call, usage=charged, messages=()))
                 said = replica.model.reply(request)
                 charged = self._meter.price_reply(request, said)
                 reply = Reply(
@@ -178,7 +280,8 @@ class Client:
         try:
             with self._confirming:
                 self._provider.confirm(replica.url)
-            self._truncation.check(request, reply.usage)
+            if replica in self._inspectors:
+                self._inspectors[replica].check_reply(request, reply.usage)
         except CrosslensError as error:
             return error
         # A model that spent a token on ending its turn, and does so again, has had its say.
@@ -225,5 +328,5 @@ def _choose_pause(error: TransientError, failures: int) -> float:
     asked = error.wait_seconds or 0.0
     if asked > _LONGEST_RETRY_AFTER_SECONDS:
         raise StopError(f"The server asks for a wait of {asked / 60:,.0f} minutes. {error}")
-    backoff = min(FIRST_PAUSE_SECONDS * 2.0 ** (failures - 1), _LONGEST_PAUSE_SECONDS)
+    backoff = min(FIRST_PAUSE_SECONDS * 2.0 ** min(failures - 1, 30), _LONGEST_PAUSE_SECONDS)
     return max(asked, backoff * random.uniform(0.5, 1))

@@ -1,6 +1,7 @@
 """Which server gets a request, and when: affinity, adaptive concurrency, failover and outages."""
 
 import math
+import re
 import threading
 import time
 from collections import Counter
@@ -16,9 +17,11 @@ from crosslens.models.spec import hide_credentials
 NEVER_REACHED_SECONDS = 2.5
 NEVER_WORKED_SECONDS = 15.0
 OUTAGE_SECONDS = (60.0, 600.0)
+LOADING_SECONDS = 900.0
 
 _PROBE_SECONDS = (0.1, 2.0)
 _FAILURES_TO_BE_AWAY = 8
+_LOADING = re.compile(r"\b(loading|starting|warming|initiali[sz]ing|not ready)", re.IGNORECASE)
 _REQUESTS_TO_SPREAD = 32
 """So many requests with one affinity repay warming every replica's cache."""
 
@@ -37,6 +40,7 @@ class Replica:
     failures_in_a_row: int = 0
     stuck: set[object] = field(default_factory=set)
     """The questions that it has failed again and again since its last reply."""
+    silent_since: float = math.inf
     away_since: float | None = None
     probe_at: float = 0.0
 
@@ -65,14 +69,20 @@ class Replicas:
         self._first_reply_at: float | None = None
         self.last_reply_at = -math.inf
 
-    def take(self, affinity: str, avoid: Replica | None = None) -> Replica:
+    def take(
+        self, affinity: str, avoid: Replica | None = None, only: Replica | None = None
+    ) -> Replica:
         """Wait for room. `avoid` has just failed this request, and is the last resort."""
         with self._changed:
             while self.stopped is None:
                 now = time.monotonic()
                 others = [replica for replica in self._all if replica is not avoid]
                 allowed = others if any(r.away_since is None for r in others) else self._all
-                free = [replica for replica in allowed if replica.has_room(now)]
+                if only and only.away_since is not None:
+                    raise Unreachable(f"{only.address} is not answering.")
+                free = [
+                    replica for replica in ([only] if only else allowed) if replica.has_room(now)
+                ]
                 if free and sum(replica.in_flight for replica in self._all) < self._cap:
                     replica = self._choose(free, affinity)
                     replica.in_flight += 1
@@ -99,6 +109,7 @@ class Replicas:
                 self._first_reply_at = self._first_reply_at or self.last_reply_at
                 replica.failures_in_a_row = 0
                 replica.stuck.clear()
+                replica.silent_since = math.inf
             if isinstance(error, TransientError) and self._is_away(replica, error, stuck):
                 self._mark_away(replica, sent_at, error)
                 return True
@@ -106,6 +117,19 @@ class Replicas:
                 notify(f"{replica.address} is answering again.")
             replica.away_since = None
             return False
+
+    def is_worth_waiting(self, replica: Replica, error: TransientError, since: float) -> bool:
+        """Whether a request that has kept failing `since` then has met a bad spell of its server.
+
+        Such a spell shows in the server's own word, or in many questions that all fail.
+        """
+        with self._changed:
+            is_busy = error.overloaded and not isinstance(error, TimedOut)
+            is_broken = self._first_reply_at and len(replica.stuck) >= _FAILURES_TO_BE_AWAY
+            if self.last_reply_at >= since or not (is_busy or is_broken):
+                return False
+            replica.silent_since = min(replica.silent_since, since)
+            return time.monotonic() - replica.silent_since < self._choose_patience(error)
 
     def stop(self, reason: str) -> None:
         """Refuse every request from now on, and wake those that wait."""
@@ -150,9 +174,9 @@ class Replicas:
             replica.window = min(self._cap, replica.window + max(0.1, 1 / replica.window))
 
     def _is_away(self, replica: Replica, error: TransientError, stuck: object) -> bool:
+        if stuck is not None and (isinstance(error, Unavailable) or not error.overloaded):
+            replica.stuck.add(stuck)
         if isinstance(error, Unavailable):
-            if stuck is not None:
-                replica.stuck.add(stuck)
             if isinstance(error, Unreachable) or replica.away_since is not None:
                 return True
         elif error.overloaded:
@@ -176,11 +200,7 @@ class Replicas:
         if any(other.away_since is None for other in self._all):
             return
         waited = now - max(other.away_since or 0 for other in self._all)
-        if self._first_reply_at is None:
-            patience = NEVER_REACHED_SECONDS if unreachable else NEVER_WORKED_SECONDS
-        else:
-            worked = self.last_reply_at - self._first_reply_at
-            patience = min(max(worked, OUTAGE_SECONDS[0]), OUTAGE_SECONDS[1])
+        patience = self._choose_patience(error)
         if error.overloaded and not isinstance(error, TimedOut) and replica.in_flight:
             patience = max(patience, self._timeout_seconds)  # its queue is full of our requests
         if waited >= patience:
@@ -189,3 +209,14 @@ class Replicas:
                 f"No reply from {addresses} for {waited:.0f} s. {error} Check that the server is "
                 "running and that the address is right."
             )
+
+    def _choose_patience(self, error: TransientError) -> float:
+        is_busy = error.overloaded and not isinstance(error, TimedOut)
+        if is_busy and _LOADING.search(str(error)):
+            return LOADING_SECONDS
+        if self._first_reply_at is not None:
+            worked = self.last_reply_at - self._first_reply_at
+            return min(max(worked, OUTAGE_SECONDS[0]), OUTAGE_SECONDS[1])
+        if is_busy:
+            return OUTAGE_SECONDS[0]
+        return NEVER_REACHED_SECONDS if isinstance(error, Unreachable) else NEVER_WORKED_SECONDS

@@ -1,14 +1,16 @@
 """What the providers that speak HTTP share: the connection, and JSON that holds many images."""
 
 import json
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 import httpx2
 import orjson
 
-from crosslens.core import Connection, Image, Reply, TransientError
+from crosslens.core import Connection, Image, Reply, Request, TransientError
 from crosslens.models.failures import (
     KeyRefused,
     TimedOut,
@@ -49,51 +51,68 @@ class Endpoint:
                 **(headers or {}),
             },
             follow_redirects=False,
-            timeout=httpx2.Timeout(connection.timeout_seconds, connect=_CONNECT_SECONDS),
+            timeout=httpx2.Timeout(
+                self._timeout_seconds, connect=min(_CONNECT_SECONDS, self._timeout_seconds * 0.9)
+            ),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
             # Clusters set HTTP_PROXY for everyone, and a proxy cannot reach our loopback.
             trust_env=httpx2.URL(root).host not in _THIS_MACHINE,
         )
 
-    def send(self, path: str, body: "Body | bytes | None" = None) -> bytes:
-        """Post a body, or with none get the path. Any answer but success raises its failure."""
-        with_key = self._needs_key
-        response, content = self._exchange(path, body, self._key_headers if with_key else {})
+    def send(
+        self, path: str, body: "Body | bytes | None" = None, beside_api: bool = False
+    ) -> bytes:
+        """Post a body, or with none get the path. Any answer but success raises its failure.
+
+        A path `beside_api` is one of the server's own, outside its /v1.
+        """
+        root = self._root.removesuffix("/v1") if beside_api else self._root
+        url, with_key = root + path + (self._query and f"?{self._query}"), self._needs_key
+        response, content = self._exchange(url, body, self._key_headers if with_key else {})
         if response.is_success:
             return content
         failure = http_failure(response.status_code, response.headers, content)
         if isinstance(failure, KeyRefused) and self._key_headers and not with_key:
             self._needs_key = True
-            return self.send(path, body)
+            return self.send(path, body, beside_api)
         raise failure
 
     def close(self) -> None:
         self._client.close()
 
     def _exchange(
-        self, path: str, body: "Body | bytes | None", headers: Mapping[str, str]
+        self, url: str, body: "Body | bytes | None", headers: Mapping[str, str]
     ) -> tuple[httpx2.Response, bytes]:
+        """The library's timeout is for each read, so another thread reads while this one waits."""
         if body is not None:  # with no length it goes in chunks, which some servers cannot read
             headers = {**headers, "content-length": str(len(body))}
-        url = self._root + path + (self._query and f"?{self._query}")
-        deadline, chunks = time.monotonic() + self._timeout_seconds, []
+        deadline = time.monotonic() + self._timeout_seconds
+        outcome: Future[tuple[httpx2.Response, bytes]] = Future()
+
+        def read() -> None:
+            verb, chunks = "GET" if body is None else "POST", []
+            try:
+                with self._client.stream(verb, url, content=body, headers=headers) as response:
+                    for chunk in response.iter_bytes():
+                        if time.monotonic() > deadline:
+                            raise TimeoutError
+                        chunks.append(chunk)
+                outcome.set_result((response, b"".join(chunks)))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=read, daemon=True).start()
         try:
-            verb = "GET" if body is None else "POST"
-            with self._client.stream(verb, url, content=body, headers=headers) as response:
-                for chunk in response.iter_bytes():
-                    if time.monotonic() > deadline:
-                        raise httpx2.ReadTimeout("The reply came too slowly.")
-                    chunks.append(chunk)
-        except httpx2.RequestError as error:
+            return outcome.result(self._timeout_seconds)
+        except (httpx2.RequestError, TimeoutError) as error:
             raise _connection_failure(error) from None
-        return response, b"".join(chunks)
 
 
 def _connection_failure(error: BaseException | None) -> TransientError:
     """What an error of the HTTP library means for the run."""
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
         return Unreachable(f"No connection could be made ({error}).")
-    if isinstance(error, httpx2.TimeoutException):
+    if isinstance(error, httpx2.TimeoutException | TimeoutError):
         return TimedOut(
             "The request timed out. If the model is just slow, raise --timeout or lower "
             "--concurrency.",
@@ -102,9 +121,18 @@ def _connection_failure(error: BaseException | None) -> TransientError:
     return Unavailable(f"The connection was dropped ({error}).")
 
 
-def base64_slot(prefix: str = "") -> orjson.Fragment:
-    """A JSON string that a `Body` fills with the next of its images."""
-    return orjson.Fragment(b'"%b%b"' % (prefix.encode(), _SLOT))
+def base64_slot(prefix: str = "", images: int = 1) -> orjson.Fragment:
+    """A JSON string that a `Body` fills with the next of its images, separated by commas."""
+    return orjson.Fragment(b'"%b%b"' % (prefix.encode(), b",".join([_SLOT] * images)))
+
+
+def split_shared(request: Request) -> list[int]:
+    """Return, for each message, after how many of its parts the shared prefix ends, or 0."""
+    counts, left = [], request.shared
+    for message in request.messages:
+        counts.append(left if 0 < left <= len(message.content) else 0)
+        left -= len(message.content) + 1  # `parts` has a label before each further message
+    return counts
 
 
 def json_body(fields: Mapping[str, Any]) -> bytes:

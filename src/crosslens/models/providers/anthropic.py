@@ -6,10 +6,12 @@ from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from crosslens.core import (
+    Connection,
     Content,
     Generation,
     Image,
     Message,
+    Model,
     Reply,
     Request,
     StopError,
@@ -19,7 +21,8 @@ from crosslens.core import (
 from crosslens.models._transport import wire
 from crosslens.models.limits import MEGABYTE, Limits
 from crosslens.models.prices import context_tokens
-from crosslens.models.providers.http import HttpProvider
+from crosslens.models.provider import CacheRule
+from crosslens.models.providers.http import HttpModel, HttpProvider
 
 _DEFAULT_MAX_TOKENS = 4096
 """The API needs a budget, and every model allows this one."""
@@ -33,6 +36,7 @@ class AnthropicProvider(HttpProvider):
         ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), ("authorization", "Bearer ")
     )
     headers: ClassVar = {"anthropic-version": "2026-10-21"}
+    cache_rule = CacheRule(1024, bills_writes=True)
 
     def find_root(self, url: str) -> str:
         parts = urlsplit(url)
@@ -50,13 +54,16 @@ class AnthropicProvider(HttpProvider):
         sent = super().adjust(generation)
         return replace(sent, max_tokens=sent.max_tokens or _DEFAULT_MAX_TOKENS, image_detail=None)
 
-    def ask(self, endpoint: wire.Endpoint, request: Request) -> Reply:
+    def connect(self, connection: Connection) -> Model:
+        return HttpModel(self._ask, self.open_endpoint(connection))
+
+    def _ask(self, endpoint: wire.Endpoint, request: Request) -> Reply:
         settings = request.generation
         effort = settings.reasoning_effort
         fields = {
             "model": self.name,
             "system": request.system or None,
-            "messages": list(map(_build_message, request.messages)),
+            "messages": list(map(_build_message, request.messages, wire.split_shared(request))),
             "max_tokens": settings.max_tokens,
             "temperature": settings.temperature,
             "top_p": settings.top_p,
@@ -67,10 +74,16 @@ class AnthropicProvider(HttpProvider):
         return wire.parse_reply(body, _read_reply)
 
 
-def _build_message(message: Message) -> dict[str, Any]:
-    # The API refuses a block of nothing but white space, such as a line break between images.
-    parts = [part for part in message.content if not isinstance(part, str) or part.strip()]
-    return {"role": message.role, "content": list(map(_build_block, parts))}
+def _build_message(message: Message, shared: int) -> dict[str, Any]:
+    """Only what a mark ends is written to the cache, so a request with no sibling pays for none."""
+    blocks = []
+    for count, part in enumerate(message.content, 1):
+        # The API refuses a block of nothing but white space, such as a line break between images.
+        if not isinstance(part, str) or part.strip():
+            blocks.append(_build_block(part))
+        if count == shared and blocks:
+            blocks[-1]["cache_control"] = {"type": "ephemeral"}
+    return {"role": message.role, "content": blocks}
 
 
 def _build_block(part: Content) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """What the providers behind an HTTP API share: a key, and how it reaches the server."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from crosslens.core import Connection, InputError, Model, Reply, Request
+from crosslens.core import Connection, InputError, Reply, Request
 from crosslens.models._transport.wire import Endpoint
+from crosslens.models.failures import Filtered
 from crosslens.models.keys import read_key
 from crosslens.models.provider import Provider
 
@@ -21,21 +22,16 @@ class HttpProvider(Provider):
     def find_root(self, url: str) -> str:
         """Turn an address as people type it into the root that paths are added to."""
 
-    @abstractmethod
-    def ask(self, endpoint: Endpoint, request: Request) -> Reply:
-        """Make one attempt."""
-
-    def connect(self, connection: Connection) -> Model:
-        return _HttpModel(self, self.open_endpoint(connection))
-
     def check(self) -> None:
         self.read_key_headers()
 
-    def open_endpoint(self, connection: Connection) -> Endpoint:
+    def open_endpoint(self, connection: Connection, headers: Mapping[str, str] = {}) -> Endpoint:
         root = self.find_root(connection.base_url or f"https://{self.host}")
         # A key that was named for this very server need not wait to be asked for.
         needs_key = self.is_hosted or bool(self.server.api_key_env)
-        return Endpoint(root, connection, self.read_key_headers(), needs_key, self.headers)
+        return Endpoint(
+            root, connection, self.read_key_headers(), needs_key, {**self.headers, **headers}
+        )
 
     def read_key_headers(self) -> dict[str, str]:
         known, named = self.key_headers, self.server.api_key_env
@@ -57,12 +53,17 @@ class HttpProvider(Provider):
 
 
 @dataclass(frozen=True, slots=True)
-class _HttpModel:
-    provider: HttpProvider
+class HttpModel:
+    """A model that needs nothing but its endpoint. `ask` makes one attempt."""
+
+    ask: Callable[[Endpoint, Request], Reply]
     endpoint: Endpoint
 
     def reply(self, request: Request) -> Reply:
-        return self.provider.ask(self.endpoint, request)
+        try:
+            return self.ask(self.endpoint, request)
+        except Filtered:
+            return Reply("", "refused")
 
     def close(self) -> None:
         self.endpoint.close()

@@ -2,41 +2,36 @@
 
 import os
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, quote, urlsplit
 
 import orjson
 
-from crosslens.core import (
-    Connection,
-    Content,
-    CrosslensError,
-    Generation,
-    Image,
-    InputError,
-    Message,
-    Reply,
-    Request,
-    StopError,
-    TransientError,
-    Usage,
-    VideoContent,
-)
+from crosslens.core import Connection, CrosslensError, Generation, InputError, Model
 from crosslens.core.identity import Weights
 from crosslens.core.options import ServerOptions
 from crosslens.models._transport import wire
-from crosslens.models.failures import Filtered, Unavailable, UnsupportedSetting
+from crosslens.models.failures import Unavailable
 from crosslens.models.keys import read_key
 from crosslens.models.limits import MEGABYTE, Limits
 from crosslens.models.prices import Price, look_up_price
+from crosslens.models.provider import CacheRule
+from crosslens.models.providers.chat_model import ChatModel, Dialect
 from crosslens.models.providers.google import count_gemini_tokens
 from crosslens.models.providers.http import HttpProvider
+from crosslens.models.software import LLAMA_CPP, recognise_software
 from crosslens.models.spec import hide_credentials
 from crosslens.models.tokens import count_squares
 
 _REASONING_MODEL = re.compile(r"(ft:)?(o\d|gpt-[5-9](\.\d+)?)(?!.*chat)($|[-:])")
+_OWN_MODEL = re.compile(r"(ft:)?(o\d|gpt-[4-9])")
+_MARKS_CACHE = re.compile(r"(ft:)?gpt-(5\.[6-9]|[6-9])")
+"""These bill for writing to the cache, and let a request say what is written."""
+_UNSHRUNK = re.compile(r"gpt-(5\.[5-9]|[6-9])")
+"""These keep an image's size unless a detail is named."""
+_MISREAD = (CrosslensError, ValueError, LookupError, TypeError, AttributeError)
 _LISTING_SECONDS = 10.0
 _AZURE_LIMITS = Limits(50)
 _TILED = {
@@ -56,13 +51,24 @@ class OpenAIProvider(HttpProvider):
     url_variable = "OPENAI_BASE_URL"
     host = "api.openai.com"
     key_headers: ClassVar = {"OPENAI_API_KEY": ("authorization", "Bearer ")}
+    has_flex_tier = True
 
     def __init__(self, spec: str, server: ServerOptions) -> None:
         super().__init__(spec, server)
         self._reasons = bool(_REASONING_MODEL.match(self.name))
         # Ollama and older servers read only the older name, and ignore the newer without a word.
         newer = self._reasons or (self.is_hosted and self.host == OpenAIProvider.host)
-        self._budget_field = "max_completion_tokens" if newer else "max_tokens"
+        self._dialect = Dialect(
+            budget_field="max_completion_tokens" if newer else "max_tokens",
+            names_cache=bool(_OWN_MODEL.match(self.name)),
+            marks_cache=bool(_MARKS_CACHE.match(self.name)),
+        )
+        self.takes_video = not self.is_hosted
+        if self._dialect.names_cache:
+            self.cache_rule = CacheRule(1024, bills_writes=self._dialect.marks_cache)
+
+    def connect(self, connection: Connection) -> Model:
+        return ChatModel(self, connection.base_url, self.open_endpoint(connection), self._dialect)
 
     def find_root(self, url: str) -> str:
         parts = urlsplit(url)
@@ -81,28 +87,41 @@ class OpenAIProvider(HttpProvider):
             try:
                 listed = orjson.loads(endpoint.send("/models"))["data"]
                 named = [model for model in listed if model["id"] == self.name]
+                self._learn_software(url, (named or listed)[0], endpoint)
                 (model,) = named or listed  # llama.cpp answers to any name
                 meta = model.get("meta") or {}
                 found = {"root": model.get("root") or (not named and model["id"])}
                 found |= {"parameters": meta.get("n_params"), "bytes": meta.get("size")}
             except Unavailable:
                 raise
-            except (CrosslensError, ValueError, LookupError, TypeError, AttributeError):
+            except _MISREAD:
                 return {}  # many servers keep no such list
         return {name: value for name, value in found.items() if value}
+
+    def _learn_software(self, url: str | None, listed: Any, endpoint: wire.Endpoint) -> None:
+        software = recognise_software(listed)
+        if software.name == LLAMA_CPP.name:
+            with suppress(*_MISREAD):
+                slots = orjson.loads(endpoint.send("/props", beside_api=True))["total_slots"]
+                software = replace(software, slots=int(slots))
+        self.software[url] = software
+        self.takes_video &= software.takes_video
+        if all(slots := [each.slots or 0 for each in self.software.values()]):
+            # A request that waits in its queue takes the slot in which a sibling's prefix lies.
+            self.prefix_cache, self.usual_concurrency = "per slot", sum(slots)
 
     def find_limits(self) -> Limits:
         if any((urlsplit(url).hostname or "").endswith(".openai.azure.com") for url in self.urls):
             return _AZURE_LIMITS
         return Limits(1500, 512 * MEGABYTE) if self.is_hosted else Limits()
 
-    def find_price(self) -> Price | None:
+    def find_price(self, tier: str | None = None) -> Price | None:
         """A server of one's own has none, whatever its model is called."""
         url = hide_credentials(self.urls[0]) if self.urls else None
         # Public services use HTTPS, so a local server is spared loading the catalogue.
         if url and urlsplit(url).scheme != "https":
             return None
-        return look_up_price("openai", self.name, url)
+        return look_up_price("openai", self.name, url, tier)
 
     def count_image_tokens(self, width: int, height: int, detail: str | None) -> float:
         name = self.name.lower()
@@ -115,43 +134,13 @@ class OpenAIProvider(HttpProvider):
                 return base + per_tile * tiles
         for pattern, factor in _PATCHED.items():
             if re.match(pattern, name):
-                return factor * min(count_squares(width, height, 32), 1536)
+                return factor * _count_patches(name, width, height, detail)
         return super().count_image_tokens(width, height, detail)
 
     def adjust(self, generation: Generation) -> Generation:
         if self._reasons and generation.reasoning_effort != "none":
             generation = replace(generation, temperature=None, top_p=None)
         return super().adjust(generation)
-
-    def ask(self, endpoint: wire.Endpoint, request: Request) -> Reply:
-        budget_field = self._budget_field
-        try:
-            body = endpoint.send("/chat/completions", self._build_body(request, budget_field))
-        except Filtered:
-            return Reply("", "refused")
-        except UnsupportedSetting as error:
-            if error.setting != "max_tokens" or budget_field != "max_tokens":
-                raise
-            # A reasoning model under a name of its owner's choice, as on Azure.
-            self._budget_field = "max_completion_tokens"
-            again = TransientError(str(error), wait_seconds=0)
-            again.is_free = True
-            raise again from None
-        return wire.parse_reply(body, _read_reply)
-
-    def _build_body(self, request: Request, budget_field: str) -> wire.Body:
-        settings = request.generation
-        system = [{"role": "system", "content": request.system}] if request.system else []
-        fields = {
-            "model": self.name,
-            "messages": [*system, *(_build_message(m, settings) for m in request.messages)],
-            budget_field: settings.max_tokens,
-            "temperature": settings.temperature,
-            "top_p": settings.top_p,
-            "reasoning_effort": settings.reasoning_effort,
-            **settings.extra,
-        }
-        return wire.Body(fields, request.images)
 
 
 class AzureProvider(OpenAIProvider):
@@ -163,6 +152,11 @@ class AzureProvider(OpenAIProvider):
         "AZURE_OPENAI_API_KEY": ("api-key", ""),
         "AZURE_OPENAI_AD_TOKEN": ("authorization", "Bearer "),
     }
+    has_flex_tier = False
+
+    def __init__(self, spec: str, server: ServerOptions) -> None:
+        super().__init__(spec, server)
+        self.takes_video = False
 
     def read_key_headers(self) -> dict[str, str]:
         if not self.urls:
@@ -187,58 +181,12 @@ class AzureProvider(OpenAIProvider):
     def find_limits(self) -> Limits:
         return _AZURE_LIMITS
 
-    def find_price(self) -> Price | None:
+    def find_price(self, tier: str | None = None) -> Price | None:
         return look_up_price("azure", self.name)
 
 
-def _build_message(message: Message, settings: Generation) -> dict[str, Any]:
-    def build(part: Content) -> dict[str, Any]:
-        match part:
-            case str():
-                return {"type": "text", "text": part}
-            case Image():
-                url = wire.base64_slot(f"data:{part.media_type};base64,")
-                detail = {"detail": settings.image_detail} if settings.image_detail else {}
-                return {"type": "image_url", "image_url": {"url": url, **detail}}
-            case VideoContent():
-                raise StopError("This provider takes no video.")
-
-    texts = [part for part in message.content if isinstance(part, str)]
-    # Servers of text-only models, such as judges, may take nothing but a plain string.
-    is_text = len(texts) == len(message.content)
-    content = "".join(texts) if is_text else list(map(build, message.content))
-    return {"role": message.role, "content": content}
-
-
-def _read_reply(document: Any) -> Reply:
-    choice = document["choices"][0]
-    finish = choice.get("finish_reason")
-    if finish in ("abort", "error", "parse_error"):
-        raise TransientError(f"The server gave up on the reply (finish reason {finish!r}).")
-    message = (choice.get("message") or {}) if finish == "content_filter" else choice["message"]
-    refusal = _read_text(message.get("refusal"))
-    refused = refusal or finish == "content_filter"
-    usage = document.get("usage") or {}
-    input_tokens = wire.count(usage, "prompt_tokens")
-    return Reply(
-        _read_text(message.get("content")) or refusal,
-        "refused" if refused else "length" if finish in ("length", "model_length") else "stop",
-        _read_text(message.get("reasoning") or message.get("reasoning_content")),
-        Usage(
-            input_tokens,
-            # Some gateways leave reasoning out of the completion's count, but not of the total.
-            max(
-                wire.count(usage, "completion_tokens"),
-                wire.count(usage, "total_tokens") - input_tokens if input_tokens else 0,
-            ),
-            wire.count(usage.get("prompt_tokens_details"), "cached_tokens"),
-            cache_write_tokens=wire.count(usage.get("prompt_tokens_details"), "cache_write_tokens"),
-        ),
-    )
-
-
-def _read_text(content: Any) -> str:
-    """Content comes as a string, as null, or as a list of parts."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    return "".join(part["text"] for part in content if part["type"] == "text")
+def _count_patches(name: str, width: int, height: int, detail: str | None) -> int:
+    if not _UNSHRUNK.match(name):
+        return min(count_squares(width, height, 32), 1536)
+    side = 32 * max(1, width / 512, height / 512) if detail == "low" else 32
+    return min(count_squares(width, height, side), 2500 if detail == "high" else 10_000)
