@@ -6,6 +6,8 @@ from crosslens.models.tokens import count_text_bytes, image_sizes
 
 _THRIFTY_TOKENS = 60
 """Few models spend less on an image, unless it is small."""
+_DEAR_TOKENS = 3500
+"""Few spend more."""
 _USUAL_CONTEXTS = [2**power for power in range(12, 21)]
 
 
@@ -29,7 +31,7 @@ class Signs:
             and visual - its_visual < (images - fewest) * its_visual / fewest / 2
         )
         is_full = any(
-            0 <= length - reserved - tokens < 1.25 * tokens / images
+            0 <= length - reserved - tokens < min(1.25 * tokens / images, _DEAR_TOKENS)
             for length in ([context] if context else _USUAL_CONTEXTS)
             for reserved in (0, request.generation.max_tokens or 0)
         )
