@@ -46,7 +46,7 @@ HONEST = {
     "net of its cache": net_of_cache,
     "counts only text": lambda: lambda sizes, _: 0,
     "guesses from bytes": lambda: lambda sizes, request: len(request.raw) // 4,
-    "random": lambda: lambda sizes, _, rng=random.Random(0): rng.randrange(5000),
+    "random": lambda: lambda sizes, request: random.Random(request.number).randrange(5000),
 }
 
 
