@@ -36,7 +36,7 @@ def write_stripes(path, matrix, full_range, bits):
     tags = {"colorspace": matrix, "color_range": "pc" if full_range else "tv", "qp": "1"}
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 10, tags, width=320, height=64)
-        stream.pix_fmt = frame.format.name
+        stream.codec_context.pix_fmt = frame.format.name
         container.mux(stream.encode(frame) + stream.encode())
     return path
 

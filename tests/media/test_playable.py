@@ -75,3 +75,11 @@ def test_a_transport_stream_captured_from_the_middle_of_a_packet(store, tmp_path
     data = write_video(tmp_path / "a.ts", 30).read_bytes()
     (tmp_path / "late.ts").write_bytes(data[1001:])
     assert read_frame(*store.jpegs(tmp_path / "late.ts", [0])) == (0, 12)
+
+
+def test_tags_that_are_not_utf_8(store, tmp_path):
+    path = write_video(tmp_path / "a.mp4", 5)
+    path.write_bytes(
+        path.read_bytes().replace(b"Lavf", b"L\xe4vf").replace(b"VideoH", b"Vid\xe9oH")
+    )
+    assert read_frame(*store.jpegs(path, [2])) == (0, 2)

@@ -62,9 +62,9 @@ def write_video(
     with av.open(str(path), "w", container_options=container_options or {}) as container:
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream(codec, rate, _QUICK.get(codec, {}) | (options or {}))
-        stream.width, stream.height = size[::-1] if rotation % 180 else size
-        stream.pix_fmt = pixel_format or ("yuvj420p" if codec == "mjpeg" else "yuv420p")
         encoder = stream.codec_context
+        encoder.width, encoder.height = size[::-1] if rotation % 180 else size
+        encoder.pix_fmt = pixel_format or ("yuvj420p" if codec == "mjpeg" else "yuv420p")
         encoder.gop_size, encoder.thread_count = gop, 1
         encoder.time_base = Fraction(1, 1000) if milliseconds else 1 / rate
         if b_frames is not None:
@@ -75,7 +75,7 @@ def write_video(
             pixels = draw(number, camera, size)
             pixels = np.rot90(pixels[:, ::-1] if mirrored else pixels, -rotation // 90)
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
-            frame = frame.reformat(format=stream.pix_fmt, threads=1)
+            frame = frame.reformat(format=encoder.pix_fmt, threads=1)
             frame.pts = milliseconds[number] if milliseconds else number
             frame.time_base = encoder.time_base
             container.mux(stream.encode(frame))

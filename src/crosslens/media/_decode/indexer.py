@@ -170,7 +170,7 @@ def _timeline(source: Source, first: VideoFrame, ticks: Sequence[int], timed: bo
     stated = stream.average_rate if timed else stream.codec_context.framerate
     fps = float(stated or stream.guessed_rate or 25)
     if timed and stream.time_base:
-        above, below = stream.time_base.as_integer_ratio()
+        above, below = stream.time_base.numerator, stream.time_base.denominator
         seconds = array("d", (tick * above / below for tick in _from_zero(ticks)))
     else:
         seconds = array("d", (frame / fps for frame in range(len(ticks))))

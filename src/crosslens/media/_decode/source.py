@@ -27,6 +27,10 @@ _FORMATS = (
 )
 _SOUGHT_BY_POSITION = {"mpegts", "mpeg", "h264", "hevc", "obu", "m4v", "mpegvideo", "mjpeg"}
 _ZEROS = bytes(32)
+# Tags that are not UTF-8 must not keep a file from opening. PyAV 19 sees to that itself.
+_ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
 
 # Demuxers and decoders carry on past damage, and often say so only in the log.
 _LOST_PACKETS = re.compile(r"ended prematurely|EBML|[Ee]lement|Read error|partial file|Invalid")
@@ -77,7 +81,7 @@ class Source:
                 f"file:{path}",
                 options={"max_pixels": str(MAX_PIXELS)},
                 container_options={"format_whitelist": _FORMATS, "protocol_whitelist": "file"},
-                metadata_errors="replace",
+                **_ANY_METADATA,
             )
         except av.FFmpegError as error:
             raise MediaError(
