@@ -9,8 +9,8 @@ WHOLE = Render()
 class Store(FrameStore):
     """A real store that notes the jobs it hands out."""
 
-    def __init__(self, **options):
-        super().__init__(**options)
+    def __init__(self):
+        super().__init__()
         self.jobs = []
         run = self._pool.run
 
@@ -45,6 +45,6 @@ def store(_warm_store):
 def new_store():
     """Makes stores that share this test's own cache."""
     made = []
-    yield lambda **options: made.append(Store(**options)) or made[-1]
+    yield lambda: made.append(Store()) or made[-1]
     for store in made:
         store.close()

@@ -1,6 +1,5 @@
 """What is on disk behind a `Video`, told without reading any pixels."""
 
-import hashlib
 import os
 import re
 import stat
@@ -18,8 +17,6 @@ VIDEO_SUFFIXES = (
     ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
     ".flv", ".wmv", ".ogv", ".3gp", ".asf", ".mxf", ".dav", ".264", ".h264", ".265", ".h265",
 )  # fmt: skip
-_SAMPLED_BLOCKS = 8
-_BLOCK_BYTES = 4096
 
 
 class Listing(NamedTuple):
@@ -132,27 +129,3 @@ def _holds_media(path: str) -> bool:
         return os.path.isdir(path) and any(list_media(Video(path)))
     except MediaError:
         return False
-
-
-def fingerprint(video: Video) -> str:
-    """A cheap digest of the content, the same for a copy on another machine.
-
-    It covers a file's size and eight blocks spread over it, or the size of each of many images.
-    """
-    images = images_of(video)
-    digest = hashlib.sha256()
-    try:
-        if images is not None and len(images) != 1:
-            digest.update(repr([os.path.getsize(path) for path in images]).encode())
-        else:
-            path = images[0] if images else video.path
-            identity(path)  # opening a pipe would block
-            with open(path, "rb", buffering=0) as file:
-                size = file.seek(0, os.SEEK_END)
-                digest.update(b"%d" % size)
-                for block in range(_SAMPLED_BLOCKS):
-                    file.seek(max(0, size - _BLOCK_BYTES) * block // (_SAMPLED_BLOCKS - 1))
-                    digest.update(file.read(_BLOCK_BYTES))
-    except OSError as error:
-        raise unreadable(error.filename or video.path, error) from None
-    return digest.hexdigest()[:16]

@@ -51,7 +51,7 @@ class FrameStore:
     A file that cannot be read raises `MediaError`; a cache that cannot be written, `StopError`.
     """
 
-    def __init__(self, cache: Cache | None = None, thorough: bool = False) -> None:
+    def __init__(self, cache: Cache | None = None) -> None:
         self.workers = usable_cores()
         self._cache = cache or Cache()
         self._pool = Pool(self.workers)

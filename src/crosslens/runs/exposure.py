@@ -29,9 +29,9 @@ _BLOCK_BYTES = 4096
 class Marker:
     """Gives questions their marks, reading each file once."""
 
-    def __init__(self, benchmark: str) -> None:
+    def __init__(self, published_as: str | None) -> None:
         # A published benchmark's groups name its source videos. A user's may be any word.
-        self._groups_of = None if benchmark == "custom" else benchmark
+        self._groups_of = published_as
         self._files: dict[Video, Marks] = {}
 
     def footage(self, question: Question) -> Marks:
