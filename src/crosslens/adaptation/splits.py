@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from crosslens.benchmarks import BenchmarkLike
 from crosslens.core import InputError, Question, digest
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.links import link_questions
@@ -68,7 +69,7 @@ def load_split(
     if test_share is not None and not 0 < test_share < 1:
         raise InputError(f"--test-share must be between 0 and 1, not {test_share:g}.")
     job = _plain_job(benchmark, data, options)
-    marker, card, seed = Marker(job.name), job.benchmark.card, options.seed
+    marker, card, seed = Marker(job.published_as), job.benchmark.card, options.seed
     names_its_set = card.training.keys() & map(str.lower, options.settings)
     asks_for_tests = test_share is not None and names_its_set
     if not asks_for_tests and (training := _training_job(job, options)):
@@ -83,7 +84,7 @@ def load_split(
         notify(f"{left_out:,} questions are left out, since they have no answer or are faulty.")
 
     sets = linked_sets(questions, marker)
-    if job.name != "custom" and not any(_side(question) == "train" for question in questions):
+    if not card.is_own and not any(_side(question) == "train" for question in questions):
         if test_share is None:
             raise InputError(
                 f"These are {card.title}'s test questions, and a model that is fitted to them can "
@@ -117,7 +118,7 @@ def linked_sets(questions: Sequence[Question], marker: Marker) -> list[Linked]:
     return [sorted(found, key=lambda q: q.id) for found in link_questions(questions, ties)]
 
 
-def _plain_job(benchmark: str, data: PathLike, options: ProtocolOptions) -> Job:
+def _plain_job(benchmark: BenchmarkLike, data: PathLike, options: ProtocolOptions) -> Job:
     """With every question as it was loaded, so that no limit or ablation changes the split."""
     plain = {name: getattr(ProtocolOptions(), name) for name in _AFTER_SPLITTING}
     job = load_job(benchmark, data, replace(options, **plain))
@@ -136,7 +137,7 @@ def _training_job(job: Job, options: ProtocolOptions) -> Job | None:
         job.benchmark.settled(job.data, replace(job.protocol, settings=wanted))
     except InputError:  # the data does not hold it
         return None
-    return _plain_job(job.name, job.data, replace(options, settings=wanted))
+    return _plain_job(job.benchmark, job.data, replace(options, settings=wanted))
 
 
 def _usable(questions: Sequence[Question]) -> list[Question]:
