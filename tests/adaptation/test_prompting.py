@@ -154,12 +154,12 @@ def test_mistakes_are_refused_before_anything_is_asked(data, tmp_path):
 
 
 def test_a_limited_adaptation_goes_on_with_a_sample_that_no_seed_drew(data):
-    first, asked = adapt(data, limit=2, steps=0, seed=5)
+    first, asked = adapt(data, limit=3, steps=0, seed=5)
     for file in [*first.folder.rglob("manifest.json"), first.folder / "adaptation.json"]:
         stored = json.loads(file.read_text())
         stored["protocol"]["seed"] = None  # as version 0.1.0 left it
         file.write_text(json.dumps(stored))
-    later, requests = adapt(data, limit=2, steps=1)
-    assert later.complete
+    later, requests = adapt(data, limit=3, steps=1)
+    assert later.chosen["sea"] == "note 1"
     measured = {number(r) for r in requests if r.images and SPLITS[number(r)] != "train"}
     assert measured == {number(request) for request in asked}

@@ -2,13 +2,17 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import crosslens
 from crosslens import InputError, RunStopped
 from crosslens.core import Usage
+from crosslens.models.embeddings import embedders, pins
 from crosslens.models.embeddings.embedders import unit_embedding
 from crosslens.models.embeddings.texts import embed_once, expand_judges
 from tests.support.embeddings import (
@@ -217,3 +221,50 @@ def test_each_kind_of_judge_takes_its_own_questions(tmp_path):
     assert summary.complete
     assert summary.scores[f"{JUDGE}/hm_cf"].value == pytest.approx(1)
     assert summary.scores["overall"].value == pytest.approx(0.5)
+
+
+def test_paper_says_in_one_message_what_it_needs_before_any_download(score, tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("download"))
+    with Server() as server, pytest.raises(InputError) as refused:
+        score(server, judge="paper")
+    said, run = str(refused.value), tmp_path / "run"
+    assert "run this command with --judge kalm --judge qwen3-8b" in said
+    assert "transformers==4.51.3 sentence-transformers==3.1.1" in said and "==4.44.2" in said
+    assert f"score {run} --judge gte-qwen2-7b --judge nemo\n" in said
+    assert said.endswith(f"score {run} --judge nv-embed")
+
+
+def test_a_preset_loads_its_pinned_commit_and_stored_verdicts_keep_theirs(
+    score, tmp_path, monkeypatch
+):
+    torch = pytest.importorskip("torch")
+    loaded, source = [], "nvidia/NV-Embed-v2"
+    pin = pins.PINS[source]
+
+    def load(recipe, revision):
+        loaded.append(revision)
+        return SimpleNamespace(
+            tokenizer=None,
+            device=torch.device("cpu"),
+            encode=lambda texts, **_: torch.tensor(np.array([word_counts(t) for t in texts])),
+        )
+
+    monkeypatch.setattr(embedders, "_load", load)
+    monkeypatch.setattr(embedders, "locate_commit", lambda *_: None)
+    with Server() as server:
+        with monkeypatch.context() as patched:
+            patched.setattr(pins, "_is_installed", lambda library: True)
+            score(server, "new", judge="nv-embed")
+            patched.setitem(pins.PINS, source, replace(pin, revision="0" * 40))
+            first = score(server, judge="nv-embed")
+        assert first.complete and loaded == [pin.revision, "0" * 40]
+        # This is the name that version 0.1.0 gave the preset at that commit.
+        assert first.protocol.judges["nv-embed"]["identity"] == "a0d12dcb1267b59c"
+        again = crosslens.score([tmp_path / "run", tmp_path / "new"], judge="nv-embed")[0]
+        assert again.scores == first.scores and again.complete and len(loaded) == 2
+    (verdicts,) = (tmp_path / "run/verdicts").glob("*.jsonl")
+    verdicts.write_text("".join(verdicts.read_text().splitlines(keepends=True)[:-1]))
+    shutil.rmtree(Path(os.environ["CROSSLENS_CACHE"], "embeddings"))
+    partial = crosslens.score(tmp_path / "run", judge="nv-embed")
+    assert partial.counts["unjudged"] == 1 and "transformers==4.44.2" in str(partial.problems)
