@@ -150,6 +150,6 @@ def test_a_survey_finds_what_tiles_cost_and_how_many_fit():
         options = RunOptions(base_url=(server.url,))
         provider = find_provider("openai/test", options)
         (found,) = Gateway(options).survey(provider, question(images=16), [(360, 202)]).values()
-    assert (found.frame_tokens, found.fitting_frames) == ({(360, 202): 768}, 10)
+    assert (found.frame_tokens, found.fitting_frames) == ([((360, 202), 768)], 10)
     assert "--session-len" in found.problem
     assert provider.estimate_tokens(0, [(360, 202)] * 16, None) == pytest.approx(16 * 768, abs=20)

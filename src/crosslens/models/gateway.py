@@ -136,7 +136,7 @@ class Gateway:
             return {}
         with self.open(provider):
             findings = self._connect(provider).survey(request, sizes)
-        provider.measured_tokens = next(iter(findings.values())).frame_tokens
+        provider.measured_tokens = dict(next(iter(findings.values())).frame_tokens)
         return findings
 
     def report(self, call: Call) -> None:

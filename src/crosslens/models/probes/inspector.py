@@ -1,7 +1,7 @@
 """Which probes one server needs, and what follows from them."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import dropwhile
@@ -38,8 +38,8 @@ class Findings:
 
     software: str
     context_tokens: int | None
-    frame_tokens: Mapping[Size, float]
-    """The cost of an image, or of a video's frame, by width and height."""
+    frame_tokens: Sequence[tuple[Size, float]]
+    """The cost of an image, or of a video's frame, for each width and height."""
     keeps_order: bool | None
     fitting_frames: int | None
     """How many frames the probed request could hold."""
@@ -122,7 +122,7 @@ class Inspector:
         return Findings(
             software=self._software.name,
             context_tokens=self._software.context_tokens,
-            frame_tokens=costs,
+            frame_tokens=sorted(costs.items()),
             keeps_order=self._keeps_order,
             fitting_frames=self._fitting,
             problem=problem,
