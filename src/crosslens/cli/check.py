@@ -30,6 +30,9 @@ def command(
     decode: Annotated[
         bool, typer.Option("--decode", help="Also decode every wanted frame, into the cache.")
     ] = False,
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Also try the model's server, with blank frames.")
+    ] = False,
     page: Annotated[Path | None, typer.Option(help="Write one prompt to this HTML file.")] = None,
     question: Annotated[str | None, typer.Option(metavar="ID", help="The page's question.")] = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Check one part only.")] = None,
@@ -42,7 +45,7 @@ def command(
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Find what would go wrong in a run, and what it would cost. Sends nothing.
+    """Find what would go wrong in a run, and what it would cost. Sends no question.
 
     Example: crosslens check crossvid --data CrossVid --model openai/gpt-4.1 --page prompt.html
     """
@@ -52,6 +55,7 @@ def command(
         model=model,
         shard=shard,
         decode=decode,
+        probe=probe,
         page=page,
         question=question,
         **options,
@@ -81,6 +85,12 @@ def print_check(found: "Check", name: str = "") -> None:
                 f"${expense.dollars:,.2f} with short replies, at most ${expense.most_dollars:,.2f}"
             )
         print(printable(f"{name}: about {expense.input_tokens:,} input tokens; {cost}."))
+    for saving in found.savings:
+        print(saving.describe())
+    if found.servers is not None:
+        from crosslens.workflows.server_check import describe_findings
+
+        print(printable("\n".join(describe_findings(found.servers))))
     print(f"Frame cache: about {_size(found.cache_bytes)}.")
     print_comparable(found)
     for heading, lines in (

@@ -110,6 +110,7 @@ class ServerOptions(Options):
         None, "The variable that holds its key, if not the provider's usual one."
     )
     revision: str | None = _option(None, "A name for the weights, such as step-2000.")
+    tier: str | None = _option(None, "flex: OpenAI's and Google's slower tier, at half the price.")
     max_images: int | None = _option(
         None, "Images allowed in a request, if not the provider's usual limit.", 0
     )

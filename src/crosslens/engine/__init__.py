@@ -24,13 +24,14 @@ from crosslens.engine.runner import (
     score,
     score_folder,
 )
+from crosslens.engine.schedule import SharedPrefixes
 from crosslens.engine.shards import parse_shard, split_evenly
 
 __all__ = [
     "DEFAULT_SCORER", "IMPORTED", "Asker", "Context", "Forecast", "ModelJudge", "Outline",
-    "Planner", "RunStopped", "continue_job", "export", "forecast", "frames_advice",
-    "identify_weights", "import_replies", "load_job", "make_job", "make_protocol", "missing_media",
-    "parse_shard", "prepare_judges", "recall_replies", "refuse_changed_media",
+    "Planner", "RunStopped", "SharedPrefixes", "continue_job", "export", "forecast",
+    "frames_advice", "identify_weights", "import_replies", "load_job", "make_job", "make_protocol",
+    "missing_media", "parse_shard", "prepare_judges", "recall_replies", "refuse_changed_media",
     "refuse_missing_media", "refuse_unsuited", "run", "run_job", "score", "score_folder",
     "select_judges", "split_evenly", "user_templates",
 ]  # fmt: skip

@@ -121,6 +121,7 @@ def run_job(
     refuse_unsuited(job, model)
     if not (ray and model.in_process):  # the workers' machines decide the precision
         identify_weights(model, folder)
+        refuse_unsuited(job, model)  # its server may have told more
     with folder.writing(job, model.spec, model.weights, (number, count), labels):
         model.weights = dict(folder.weights())
         due = _find_due(folder, job, mine, options.allow_missing)
@@ -128,7 +129,7 @@ def run_job(
         judges = prepare_judges(job, options, gateway, model, folder)
         if due:
             ids = {question.id for question in due}
-            gateway.recall(call for call in folder.calls if call.question in ids)
+            gateway.recall(c for c in folder.calls if c.question in ids or c.role == "probe")
         if due and reuse is not None:
             recall_replies(gateway, reuse, job, model)
             if (earlier := RunFolder(reuse)).exists() and earlier.manifest().wording == job.wording:

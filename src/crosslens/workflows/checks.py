@@ -1,4 +1,4 @@
-"""`check`: whether a run will work and what it will cost. Nothing is sent to any model."""
+"""`check`: whether a run will work and what it will cost. No question is sent to any model."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -28,13 +28,23 @@ from crosslens.engine import (
 )
 from crosslens.media.cache import cache_limit_bytes
 from crosslens.media.store import FrameStore
-from crosslens.models import Limits, ModelLike, Provider, find_model, find_provider, locate_helper
+from crosslens.models import (
+    Findings,
+    Limits,
+    ModelLike,
+    Provider,
+    find_model,
+    find_provider,
+    locate_helper,
+)
 from crosslens.models.embeddings import expand_judges, refuse_wrong_libraries
 from crosslens.reporting.prompt_page import write_prompt_page
 from crosslens.runs import Comparability, Job
 from crosslens.scoring.credit import FREE_TEXT
 from crosslens.scoring.judges import Inquiry
 from crosslens.workflows.comparability import foresee_comparability
+from crosslens.workflows.savings import Saving, estimate_savings
+from crosslens.workflows.server_check import probe_servers
 
 _SIZE_MARGIN = 0.9  # sizes are estimated from a sample of the frames
 
@@ -83,6 +93,9 @@ class Check:
     expenses: Mapping[str, Expense]
     """For the model and each judge that is a language model."""
     cache_bytes: int
+    savings: Sequence[Saving] = ()
+    servers: Mapping[str, Findings] | None = None
+    """What `probe` found at each address."""
     page: Path | None = None
     like: Comparability | None = None
     """How the run would differ from the row that `like` names, or else from its model's own."""
@@ -97,6 +110,7 @@ def check(
     model: ModelLike = None,
     shard: str | None = None,
     decode: bool = False,
+    probe: bool = False,
     page: PathLike | None = None,
     question: str | None = None,
     **options: Any,
@@ -109,11 +123,15 @@ def check(
         model: The model whose limits and prices apply.
         shard: "I/N" checks one part of the questions.
         decode: Decode every wanted frame into the cache, which finds damage inside a video.
+        probe: Send the model's server a few requests of blank frames, which find what a frame
+            costs there, how many fit, and whether it loses or moves any.
         page: An HTML file to write with one exact prompt.
         question: The id of that prompt's question. By default, the first.
         **options: Any field of `RunOptions`.
     """
     chosen = RunOptions.parse(options)
+    if probe and not model:
+        raise InputError("--probe needs a --model, and its --base-url.")
     bad_rows: list[str] = []
     job = load_job(benchmark, data, chosen, bad_rows)
     number, shards = parse_shard(shard)
@@ -134,6 +152,10 @@ def check(
         present = [q for q in questions if absent.isdisjoint(q.videos)]
         outlook = forecast(job, present, store, decode)
         over_limit = list(_over_limit(job, outlook, limits, store))
+        servers = probe_servers(job, outlook.outlines, store, provider, chosen) if probe else None
+        over_limit += [f"{at}: {f.problem}" for at, f in (servers or {}).items() if f.problem]
+        requests = _estimate_usages(job, provider, _with_votes(job, outlook.outlines))
+        savings = list(estimate_savings(requests, Planner(job, store).plan, provider, chosen.price))
         if page is not None:
             _write_page(job, question, outlook, store, provider, user_path(page))
     unreadable = _by_reason(outlook.errors, media=True)
@@ -154,6 +176,8 @@ def check(
         images=Spread.of([outline.images for outline in outlook.outlines], limits.max_images),
         request_bytes=Spread.of(list(map(outlook.sent_bytes, outlook.outlines)), limits.max_bytes),
         expenses=expenses,
+        savings=savings if model else (),
+        servers=servers,
         cache_bytes=outlook.cache_bytes,
         page=None if page is None else Path(page),
     )
@@ -225,29 +249,39 @@ def _expenses(
 ) -> dict[str, Expense]:
     def expense(provider: Provider, outlines: Sequence[Outline]) -> Expense:
         price = provider.choose_price(options.price)
-        tokens = [
-            provider.estimate_tokens(o.text_bytes, Counter(o.sizes).elements(), o.image_detail)
-            for o in outlines
-        ]
+        requests = _estimate_usages(job, provider, outlines)
+        tokens = sum(usage.input_tokens for _, usage in requests)
         if price is None:
-            return Expense(len(outlines), sum(tokens), None, None)
-        usual, most = 0.0, 0.0
-        for outline, sent in zip(outlines, tokens, strict=True):
-            short = (
-                _FREE_REPLY_TOKENS if outline.question.kind in FREE_TEXT else _CLOSED_REPLY_TOKENS
-            )
-            usual += price(Usage(sent, min(short, outline.max_tokens or short)))
-            most += price(Usage(sent, outline.max_tokens or short))
-        return Expense(len(outlines), sum(tokens), usual, most)
+            return Expense(len(outlines), tokens, None, None)
+        longest = (replace(u, output_tokens=o.max_tokens or u.output_tokens) for o, u in requests)
+        usual = sum(price(usage) for _, usage in requests)
+        return Expense(len(outlines), tokens, usual, sum(map(price, longest)))
 
-    votes = {False: job.protocol.samples, True: 1}
-    sent = [o for o in outlook.outlines for _ in range(votes[o.question.kind in FREE_TEXT])]
-    expenses = {name: expense(model, sent)}
+    expenses = {name: expense(model, _with_votes(job, outlook.outlines))}
     if inquiries := list(_inquiries(job, outlook.outlines)):
         for judge in filter(_is_language_model, options.judge):
             server = locate_helper(judge, options.judge_server, None if name == "model" else model)
             expenses[f"judge {judge}"] = expense(find_provider(judge, server), inquiries)
     return expenses
+
+
+def _with_votes(job: Job, outlines: Sequence[Outline]) -> list[Outline]:
+    votes = {False: job.protocol.samples, True: 1}
+    return [o for o in outlines for _ in range(votes[o.question.kind in FREE_TEXT])]
+
+
+def _estimate_usages(
+    job: Job, provider: Provider, outlines: Sequence[Outline]
+) -> list[tuple[Outline, Usage]]:
+    """Return each request with its tokens, if its reply is short."""
+
+    def estimate(o: Outline) -> Usage:
+        sizes, as_video = Counter(o.sizes).elements(), job.protocol.input == "video"
+        sent = provider.estimate_tokens(o.text_bytes, sizes, o.image_detail, as_video)
+        short = _FREE_REPLY_TOKENS if o.question.kind in FREE_TEXT else _CLOSED_REPLY_TOKENS
+        return Usage(sent, min(short, o.max_tokens or short))
+
+    return [(outline, estimate(outline)) for outline in outlines]
 
 
 def _is_language_model(spec: str) -> bool:
