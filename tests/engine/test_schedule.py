@@ -79,3 +79,18 @@ def test_a_rate_is_kept_as_far_as_the_budget_allows(run, server, tmp_path):
 
     at_rate, capped = ([read_frame(i)[1] for i in r.images[:4]] for r in server.requests)
     assert at_rate == [0, 5, 10, 15] and capped == [0, 6, 12, 19]
+
+
+def test_a_question_that_met_a_bad_spell_is_asked_again_at_the_end(run, server, monkeypatch):
+    monkeypatch.setattr("crosslens.models._transport.client.FIRST_PAUSE_SECONDS", 0.001)
+    answered = set()
+
+    def script(request):
+        if id_in(request) == "q9" or (id_in(request) == "q5" and len(answered) < 10):
+            return error(500)
+        answered.add(id_in(request))
+        return "A"
+
+    server.script = script
+    summary = run(concurrency=1)
+    assert "q5" in answered and (summary.counts["answered"], summary.counts["failed"]) == (11, 1)

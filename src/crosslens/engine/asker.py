@@ -19,11 +19,16 @@ from crosslens.engine.schedule import Room, Schedule, SharedPrefixes, list_uses
 from crosslens.media.fingerprints import Watch
 from crosslens.media.store import FrameStore
 from crosslens.models import Channel, ModelLike, as_reply, find_provider, locate_helper
+from crosslens.models.failures import GaveUp
 from crosslens.runs import Attempt, Job, Shown
 
 Keep = Callable[[Attempt, Shown | None], None]
 
 _CRASHES_TO_STOP = 8
+
+
+class _Postponed(Exception):
+    """A question met only errors that may pass, so it gets another turn after the others."""
 
 
 class Asker:
@@ -36,6 +41,8 @@ class Asker:
         self._halted = False
         self._schedule: Schedule[Upcoming] | None = None
         self._room = Room()
+        self._has_replies = False
+        self._postponed: set[str] = set()
         self._crashes = 0
         self._helpers: dict[object, Channel] = {}
         self._opened = ExitStack()
@@ -54,11 +61,14 @@ class Asker:
         def uses_of(upcoming: Upcoming) -> Sequence[Hashable]:
             return () if caching == "none" else list_uses(upcoming[0])
 
-        def attempt(upcoming: Upcoming) -> Attempt:
+        def attempt(upcoming: Upcoming) -> Attempt | None:
             try:
                 with self._room.enter():
                     outcome, shown = self._attempt(*upcoming, prefixes)
                 keep(outcome, shown)
+            except _Postponed:
+                schedule.finish(upcoming, again=True)
+                return None
             except BaseException:
                 schedule.halt()
                 raise
@@ -72,7 +82,7 @@ class Asker:
             try:
                 if not self._halted:
                     threads = min(self._model.concurrency, len(questions))
-                    yield from concurrently(attempt, schedule, threads)
+                    yield from filter(None, concurrently(attempt, schedule, threads))
             finally:
                 schedule.halt()
 
@@ -110,12 +120,19 @@ class Asker:
             reply = self._run_method(question, context)
             media = self._watch.confirm(question.videos)
         except QuestionError as error:
+            if (
+                isinstance(error, GaveUp)
+                and self._has_replies
+                and question.id not in self._postponed
+            ):
+                self._postponed.add(question.id)
+                raise _Postponed from error
             return Attempt(
                 question.id, error=self._explain(error, question)
             ), context.describe_shown()
         except StopError as error:
             raise StopError(self._explain(error, question)) from error
-        calls = context.calls
+        calls, self._has_replies = context.calls, True
         seconds = round(sum(call.seconds or 0 for call in calls), 4)
         reply = replace(reply, usage=Usage.total(call.usage for call in calls))
         return Attempt(question.id, reply, "", media, len(calls), seconds), context.describe_shown()

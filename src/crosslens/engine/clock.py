@@ -24,7 +24,7 @@ class Clock:
     @classmethod
     def of(cls, job: Job, view: View, timeline: Timeline) -> "Clock":
         spans = sorted(clip_spans(view, timeline))
-        if not (getattr(job.benchmark, "cuts_clips", False) and view.spans):
+        if not (job.benchmark.cuts_clips and view.spans):
             return cls([(start, stop, view.offset_seconds) for start, stop in spans], False)
         played = accumulate((stop - start for start, stop in spans), initial=0.0)
         return cls([(a, b, at - a) for (a, b), at in zip(spans, played, strict=False)], True)

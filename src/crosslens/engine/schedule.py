@@ -42,6 +42,7 @@ class Schedule(Generic[Item]):
         """For each use that is being read now, the items that wait for it."""
         self._reading: dict[int, list[Hashable]] = {}
         self._released: deque[Item] = deque()
+        self._postponed: list[Item] = []
         self._drawn, self._allowed = 0, math.inf
         self._next = next(self._items, None)
         self._is_halted = False
@@ -52,13 +53,15 @@ class Schedule(Generic[Item]):
         while True:
             with self._changed:
                 while (item := self._take()) is None:
-                    if self._is_halted or (self._next is None and not self._waiting):
+                    if self._is_halted or (self._next is None and not self._reading):
                         return
                     self._changed.wait()
             yield item
 
-    def finish(self, item: Item) -> None:
+    def finish(self, item: Item, again: bool = False) -> None:
+        """Free what waits for an item. With `again`, it is handed out once more after the rest."""
         with self._changed:
+            self._postponed += [item] * again
             for use in self._reading.pop(id(item)):
                 siblings = self._waiting.pop(use)
                 if not self._in_turn or len(siblings) >= _WORTH_ANOTHER_SLOT:
@@ -83,7 +86,11 @@ class Schedule(Generic[Item]):
             if self._released:
                 item = self._released.popleft()
             elif self._next is None or self._drawn >= self._allowed:
-                return None
+                if self._reading or not self._postponed:
+                    return None
+                self._released += self._postponed
+                self._postponed.clear()
+                continue
             else:
                 item, self._next = self._next, next(self._items, None)
                 self._drawn += 1
