@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from crosslens.construction.graph import MOST_SECONDS
 from crosslens.construction.sources.manifest import CameraEntry
 from crosslens.construction.sources.marks import Tracks
-from crosslens.core import InputError, MediaError, Timeline, Video
+from crosslens.core import InputError, MediaError, Timeline
 from crosslens.media.store import FrameStore
 
 
@@ -16,9 +16,7 @@ def timeline_of(entry: CameraEntry, found: Tracks, store: FrameStore) -> Timelin
     if entry.is_folder and not fps:
         raise InputError(f"{entry.where}: give its fps, since a folder of images has none.")
     try:
-        return (
-            store.timeline(Video(str(entry.video), fps=fps or 1)) if entry.video.exists() else None
-        )
+        return store.timeline(entry.locate(fps)) if entry.video.exists() else None
     except MediaError as error:
         raise InputError(f"{entry.where}: {error}") from error
 
@@ -27,6 +25,8 @@ def complete(found: Tracks, entry: CameraEntry, video: Timeline | None) -> None:
     """Give the tracks the rate and size that the manifest, their file or the video knows."""
     found.fps, found.size = entry.fps or found.fps, entry.size or found.size
     if not entry.tracks:
+        if video is not None:
+            found.fps, found.size = video.fps, (video.width, video.height)
         return
     if video is not None:
         _fit_to_video(found, entry, video)

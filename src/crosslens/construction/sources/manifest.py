@@ -10,10 +10,11 @@ from typing import Any
 
 from crosslens.construction.graph import MOST_SECONDS
 from crosslens.construction.sources.track_files import READERS
-from crosslens.core import InputError
+from crosslens.core import InputError, Video
 from crosslens.core.errors import unknown
 from crosslens.core.files import Row, column_name, read_toml
 from crosslens.core.values import parse_number, parse_seconds, quote_value, resolve_path
+from crosslens.media.files import list_media
 
 FORMATS = (*READERS, "cvat")
 _SHARED = ("tracks", "format", "classes", "id_attribute", "fps", "size", "duration")
@@ -28,6 +29,9 @@ class CameraEntry:
     where: str
     name: str
     video: Path
+    """The file or folder, or the first of `files`."""
+    files: tuple[Path, ...] = ()
+    """Its consecutive recordings, where the manifest lists them."""
     offset: float
     duration: float | None
     tracks: Path | None
@@ -40,7 +44,17 @@ class CameraEntry:
 
     @property
     def is_folder(self) -> bool:
-        return self.video.is_dir() if self.video.exists() else not self.video.suffix
+        """Whether it is a folder of images, and not a video or a folder of recordings."""
+        if not self.video.exists():
+            return not self.video.suffix
+        return self.video.is_dir() and not list_media(Video(str(self.video))).recordings
+
+    def locate(self, fps: float | None = None) -> Video:
+        """Return its whole video. `fps` is the rate of images, if the manifest gives none."""
+        rate = (self.fps or fps or 1.0) if self.is_folder else 1.0
+        return Video(
+            str(self.video), fps=rate, files=tuple(map(str, self.files)), square_pixels=True
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,7 +107,8 @@ def camera_name(text: object) -> str:
 
 
 def _camera(row: Row, file: Callable[[Any], Path]) -> CameraEntry:
-    video, tracks = row.read("video", file), _optional(row, "tracks", file, None)
+    video, *others = row.read("video", lambda value: [*map(file, _listed(value))])
+    tracks = _optional(row, "tracks", file, None)
     if tracks and tracks.suffix.lower() == ".xml":
         row.setdefault("format", "cvat")
     if tracks and tracks.suffix.lower() == ".zip":
@@ -107,6 +122,7 @@ def _camera(row: Row, file: Callable[[Any], Path]) -> CameraEntry:
         where=row.where,
         name=_optional(row, "name", camera_name, camera_name(row.get("id", video.stem or "1"))),
         video=video,
+        files=(video, *others) if others else (),
         offset=_optional(row, "offset", _offset, 0.0),
         duration=_optional(row, "duration", _duration, None),
         tracks=tracks,
@@ -172,4 +188,8 @@ def _size(value: object) -> tuple[int, int]:
 
 
 def _names(value: object) -> tuple[str, ...]:
-    return tuple(map(str, value if isinstance(value, list) else [value]))
+    return tuple(map(str, _listed(value))) if value != [] else ()
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) and value else [value]

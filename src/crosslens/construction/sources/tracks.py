@@ -31,6 +31,7 @@ def scenes(order: Order) -> Iterator[Scene]:
             scene = _scene(read_manifest(path), store, path.relative_to(home).with_suffix(""))
             for camera in scene.cameras:
                 camera.video = _portable(Path(camera.video), home, order.out)
+                camera.files = [_portable(Path(file), home, order.out) for file in camera.files]
             yield scene
 
 
@@ -192,7 +193,9 @@ def _camera(entry: CameraEntry, found: Tracks, events: Sequence[Event]) -> Camer
         return Camera(
             name=entry.name,
             video=str(entry.video),
+            files=[str(file) for file in entry.files],
             is_folder=entry.is_folder,
+            size=found.size,
             fps=found.fps or 0,
             start=entry.offset,
             end=round(end if entry.duration is None else entry.offset + entry.duration, 3),
