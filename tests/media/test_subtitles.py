@@ -21,6 +21,7 @@ SRT = (
 FILES = {
     "a.srt": SRT,
     "windows.SRT": "\ufeff\r\n" + SRT.replace("\n", "\r\n"),
+    "spaces.srt": SRT.replace("\n", "  \n"),
     "points.srt": SRT.replace(",500", ".500").replace(",000", ".000"),
     "a.vtt": "WEBVTT - a title\nKind: captions\n\nSTYLE\n::cue { color: red }\n\nfirst\n"
     "00:01.500 --> 00:03.000 align:start\n<v Guard>Stop &amp; <00:02.000><c>wait,</c>\n门口\n\n"

@@ -60,8 +60,9 @@ def read_subtitles(path: Path) -> tuple[Subtitle, ...]:
 
     A line whose end the file leaves open ends at infinity.
     """
-    text = "\n".join(read_text(path).strip().splitlines())
-    lines = _parse_json(text, path) if text.startswith(("[", "{")) else _parse_cues(text, path)
+    text = "\n".join(line.rstrip() or line for line in read_text(path).strip().splitlines())
+    is_json = text.startswith(("[", "{")) or (text and path.suffix.lower() == ".json")
+    lines = _parse_json(text, path) if is_json else _parse_cues(text, path)
     plain = (Subtitle(line.start, line.end, " ".join(line.text.split())) for line in lines)
     return tuple(sorted((line for line in plain if line.text), key=lambda line: line.start))
 
@@ -118,8 +119,9 @@ def lines_in_view(
     for line in lines:
         start = line.start + shift
         end = timeline.duration_seconds if math.isinf(line.end) else line.end + shift
-        if any(start < stop and end >= begin for begin, stop in spans):
-            found.append(Subtitle(start, end, line.text))
+        first, last = _widen(shifted := Subtitle(start, end, line.text))
+        if any(first < stop and last > begin for begin, stop in spans):
+            found.append(shifted)
     return tuple(found)
 
 
@@ -147,8 +149,12 @@ def interleave_lines(clip: Clip) -> list[Frame | Subtitle]:
         before = max(placed, bisect_right(times, middle))
         parts += clip.frames[placed:before]
         placed = before
-        start = min(line.start, middle - _SHORTEST_SECONDS / 2)
-        end = max(line.end, middle + _SHORTEST_SECONDS / 2)
+        start, end = _widen(line)
         if bisect_right(times, start) < bisect_left(times, end):
             parts.append(line)
     return [*parts, *clip.frames[placed:]]
+
+
+def _widen(line: Subtitle) -> tuple[float, float]:
+    spare = max(0.0, _SHORTEST_SECONDS - (line.end - line.start)) / 2
+    return line.start - spare, line.end + spare
