@@ -19,9 +19,9 @@ FIELDS = (
 )  # fmt: skip
 _OTHER_NAMES = {
     "id": "question_id",
-    "videos": "video video_path video_paths video_file",
+    "videos": "video video_path video_paths video_file clips cameras cams views",
     "images": "image image_path image_paths",
-    "options": "choices candidates alternatives answer_options answer_choices",
+    "options": "opts choices candidates alternatives answer_options answer_choices",
     "answer": "answers correct_answer correct correct_option correct_choice right_answer "
     "ground_truth gt gt_answer gold gold_answer expected expected_answer solution key answer_key",
     "group": "scene",
@@ -85,6 +85,7 @@ class Gatherer:
         """Gather numbered and lettered columns into `options` and `videos`."""
         gathered = Row({}, row.where, row.decimal_comma)
         options: dict[str, Any] = {}
+        others: dict[str, Any] = {}
         views: dict[str, dict[str, Any]] = {}
         for written, value in row.items():
             name = self._spell(written)
@@ -92,19 +93,20 @@ class Gatherer:
                 continue
             if name in FIELDS or name == "declared_tags":
                 gathered[name] = value
+            elif name in SYNONYMS:  # another column took its field, and it is not `choice` S
+                others[name] = value
             elif name in self._letters and len(self._letters) > 1:
                 options[name] = value
             elif option := _OPTION.fullmatch(name):
                 options[option["label"]] = value
-            elif name not in SYNONYMS and (
-                column := _VIEW.fullmatch(name) or _VIEW_PART.fullmatch(name)
-            ):
+            elif column := _VIEW.fullmatch(name) or _VIEW_PART.fullmatch(name):
                 view = views.setdefault(column["label"], {})
                 view[column["part"] or "path"] = value
                 if noun := column.groupdict().get("noun"):
                     view.setdefault("name", f"{noun.title()} {column['label'].upper()}")
-            elif not self._drops_others:
-                gathered[name] = value
+            else:
+                others[name] = value
+        gathered |= {} if self._drops_others else others
         for field, columns in (("options", options), ("videos", views)):
             if columns and field in gathered:
                 raise row.error(field, "It is given both here and in columns. Keep one of them.")
@@ -146,7 +148,7 @@ def _suspect(name: str, value: Any, row: Row) -> tuple[tuple[str, ...], str] | N
             "To show part of a video, give start and end in seconds, or a time range such as "
             "0:40-0:50. If it is the key, name it answer."
         )
-    is_list = isinstance(value, list | dict) and len(value) > 1
+    is_list = isinstance(value, list | dict) and len(value) > 1 and "options" not in row
     items = value.values() if isinstance(value, dict) else value
     if _NAMES_OPTIONS.search(name) or (is_list and row.get("answer", name) in list(items)):
         return ("options",), "It may hold options. If so, name it options, or A, B and so on."

@@ -12,7 +12,8 @@ from crosslens.core.values import BadValueError, id_text, plain_words, quote_val
 MAX_OPTIONS = len(LETTERS)
 LETTER = re.compile(r"(?:option )?\(?([a-z])[.):]{0,2}", re.IGNORECASE)
 
-_LABEL = re.compile(r"\(?([a-z])(?:[):]|\.(?![a-z]\.))\.? *(?=\S)", re.IGNORECASE)
+_LABEL_OR_BLANK = re.compile(r"\(?([a-z])(?:[):]|\.(?![a-z]\.))\.? *", re.IGNORECASE)
+_LABEL = re.compile(rf"{_LABEL_OR_BLANK.pattern}(?=\S)", re.IGNORECASE)
 _FIRST_OPTION = re.compile(r"(?:\s*\b(?:options|choices):)?\n\s*(?=\(?A[.):] )", re.IGNORECASE)
 _LIST = re.compile(r"[,;|/&+]|\band\b")
 
@@ -32,7 +33,8 @@ def parse_options(value: Any, is_published: bool = False) -> tuple[str, ...]:
             f"A question takes 2 to {MAX_OPTIONS} options, none of them empty, but it has "
             f"{quote_value(texts)}. In one cell, put | between them."
         )
-    labels = [label for text in texts if (label := _LABEL.match(text))]
+    pattern = _LABEL_OR_BLANK if is_published and max(map(len, texts)) > 3 else _LABEL
+    labels = [label for text in texts if (label := pattern.match(text))]
     letters = "".join(label[1].upper() for label in labels)
     is_mislabelled = is_published and len(labels) == len(texts) and letters.startswith("AB")
     if letters == LETTERS[: len(texts)] or is_mislabelled:

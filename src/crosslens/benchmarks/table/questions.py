@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +24,7 @@ from crosslens.core.progress import notify
 from crosslens.core.values import id_text
 
 _MOST_VIDEOS_IN_A_SCENE = 16
+_MOST_REPEATS = 10
 
 
 def build_questions(
@@ -43,7 +45,7 @@ def build_questions(
             faulty.append((len(good), row, place))
     questions = _fill_groups(good, folder)
     if problems and (not is_published or len(problems) > len(good)):
-        raise BadRows(problems, questions)
+        raise BadRows(_merge_repeats(problems), questions)
     for (at, row, place), problem in reversed(list(zip(faulty, problems, strict=True))):
         questions.insert(at, builder.build_faulty(row, place, problem, good[max(at - 1, 0)]))
     if passed := builder.columns.passed_over:
@@ -75,6 +77,8 @@ class _Builder:
         text, options = self._read_text(row)
         keys = KeyReader(row, options, self._form)
         kind, answer = keys.read(self._layout.kind)
+        if self._form == "text" and not self._is_published and options.count(row.get("answer")) > 1:
+            raise row.error("answer", "It is the text of several options. Make them differ.")
         tags, rubric = self._read_extras(row)
         if kind == "moment":
             rubric["tolerance"] = keys.read_tolerance(self._layout.tolerance)
@@ -156,6 +160,19 @@ class _Builder:
         if split := self._read_label(row, "split") or self._layout.split:
             tags["split"] = split
         return tags, rubric
+
+
+def _merge_repeats(problems: Sequence[str]) -> list[str]:
+    """Tell once of what is wrong with a whole column."""
+    causes = [problem.partition(", field ")[2] or problem for problem in problems]
+    counts = Counter(causes)
+    merged: dict[str, str] = {}
+    for cause, problem in zip(causes, problems, strict=True):
+        if counts[cause] > _MOST_REPEATS:
+            merged.setdefault(cause, f"{problem} So it is in {counts[cause] - 1:,} more rows.")
+        else:
+            merged[problem] = problem
+    return list(merged.values())
 
 
 def _parse_tags(value: Any) -> dict[str, str]:

@@ -32,14 +32,17 @@ _spell = cache(column_name)
 
 def find_files(data: Path, layouts: Sequence[Layout]) -> tuple[Layout, Path, list[Path]]:
     """Return the first layout that `data` has, the folder that paths start in, and the files."""
-    for layout in layouts:
-        if not data.is_dir():
-            for pattern in filter(data.match, filter(None, layout.files)):
-                return layout, data.absolute().parents[len(Path(pattern).parts) - 1], [data]
-        elif files := _match_files(data, layout):
-            return layout, data.absolute(), files
     if not data.is_dir():
-        return layouts[0], data.absolute().parent, [data]
+        file = data.absolute()
+        named = [(layout, Path(name)) for layout in layouts for name in layout.files if name]
+        for layout, pattern in named:
+            if file.match(str(pattern)):
+                return layout, file.parents[len(pattern.parts) - 1], [data]
+        alike = (layout for layout, pattern in named if pattern.suffix == file.suffix)
+        return next(alike, layouts[0]), file.parent, [data]
+    for layout in layouts:
+        if files := _match_files(data, layout):
+            return layout, data.absolute(), files
     wanted = dict.fromkeys(name for layout in layouts for name in layout.files or QUESTION_FILES)
     raise InputError(
         f"{data} holds none of {join_names(wanted)}. Give the folder that does, or the question "
@@ -65,7 +68,7 @@ def read_records(layout: Layout, folder: Path, files: Sequence[Path]) -> list[Ro
     unused = named | set(map(_spell, layout.ignore))
     synonyms = {name: meant for name, meant in SYNONYMS.items() if name not in unused}
     by_file = {path: _read_file(path, layout, named, synonyms) for path in files}
-    if not (unused and any(by_file.values())):
+    if not ((unused or layout.blank or layout.fps) and any(by_file.values())):
         return [row for rows in by_file.values() for row in rows]
 
     columns = {name for rows in by_file.values() for row in rows for name in row}
@@ -77,8 +80,10 @@ def read_records(layout: Layout, folder: Path, files: Sequence[Path]) -> list[Ro
     records = []
     for path, rows in by_file.items():
         for number, row in enumerate(rows):
+            for name in [name for name, value in row.items() if value in layout.blank]:
+                del row[name]
             fields = dict(zip(_GIVEN, (path.parent.name, path.stem, number), strict=True)) | {
-                _spell(name): value for name, value in row.items() if value not in layout.blank
+                _spell(name): value for name, value in row.items()
             }
             for name, lookup in layout.lookups.items():
                 fields[_spell(name)] = tables[name].get(id_text(_fill(lookup.by, fields)))
@@ -165,8 +170,10 @@ def _flatten(
     if isinstance(node, list):
         for number, item in enumerate(node, 1):
             yield from _flatten(item, nesting, above, f"{where}, item {number}")
-    elif not (nesting and isinstance(node, dict)):
-        yield where, above | node if isinstance(node, dict) else node
+    elif not isinstance(node, dict):
+        yield where, node
+    elif not nesting or nesting[0] in node:  # a list's item may hold what a key would say
+        yield where, above | node
     elif (inner := nesting[0].removesuffix("[]")) == nesting[0]:
         for key, child in node.items():
             yield from _flatten(child, nesting[1:], above | {inner: key}, f"{where}, {key!r}")
