@@ -73,7 +73,7 @@ def _read_declaration(given: PathLike) -> Benchmark:
     name = re.sub(r"[^\w.]+", "-", label).strip("-.").lower() or "benchmark"
     # Its runs must never be taken for those of an installed benchmark.
     name = f"own-{name}" if name in benchmark_names() else name
-    return _declare(name, {"title": label} | content, path)
+    return _declare(name, content | {"title": content.get("title") or label}, path)
 
 
 def _declare(name: str, content: Mapping[str, Any], where: object) -> Benchmark:

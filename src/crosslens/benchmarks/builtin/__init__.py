@@ -17,6 +17,13 @@ from crosslens.core.files import read_toml
 _CAPTION = re.compile(r"^((?:Option|Sentence|Caption) \w: )(.*)", re.MULTILINE)
 
 
+class CharadesSTA(TableBenchmark):
+    """Its prompt asks for a hyphen between the times, since the authors' rule looks for one."""
+
+    def ideal_reply(self, question: Question) -> str:
+        return super().ideal_reply(question).replace(", ", " - ")
+
+
 class EgoSchema(TableBenchmark):
     """The full set's keys are withheld, and its authors' server takes each answer's position."""
 
@@ -34,6 +41,10 @@ class TempCompass(TableBenchmark):
 
     def load(self, data: Path, protocol: Protocol) -> list[Question]:
         return [_offer_captions(q) if q.kind == "open" else q for q in super().load(data, protocol)]
+
+    def ideal_reply(self, question: Question) -> str:
+        labels = dict(zip(LETTERS, question.details.get("labels", ()), strict=False))
+        return str(labels.get(str(question.answer), question.answer)).rstrip(": ")
 
     def grade(self, question: Question, reply: str, verdicts: Sequence[Verdict]) -> Grade:
         lettered = reply
@@ -74,6 +85,7 @@ class VSIBench(TableBenchmark):
 
 
 _WITH_QUIRKS = {
+    "charades-sta": CharadesSTA,
     "egoschema": EgoSchema,
     "tempcompass": TempCompass,
     "videomme": VideoMME,

@@ -111,7 +111,7 @@ class KeyReader:
 
     def _infer_free(self, key: Any) -> Kind:
         """Infer the kind from the key's form, unless the question asks for something else."""
-        question = str(self.row.get("question"))
+        question = " ".join(str(self.row.get("question")).split())
         asks = next((name for name, pattern in _ASKS.items() if pattern.search(question)), None)
         if asks == "measure" and self._fits("number", key):
             return "number"
@@ -202,6 +202,8 @@ def _refuse_mistyped(key: Any) -> None:
             f"{quote_value(key)} is a date. If a spreadsheet made it of 2-1-3 or 3-4, format the "
             "column as text and type it again. If it is meant, set 'kind' to open."
         )
+    if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A", text):
+        raise BadValueError(f"{text} is a spreadsheet's error. Mend its formula.")
     is_pair = re.fullmatch(r"[\d:. ]+(?:[-–>→,;]+[\d:. ]+)+s?", text)
     if isinstance(key, list) or (is_pair and not re.fullmatch(r"\d+:\d\d,\d+", text)):
         raise BadValueError(

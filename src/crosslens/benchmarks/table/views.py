@@ -39,7 +39,8 @@ class ViewReader:
             return ()
         if "videos" not in row:
             raise row.error(
-                "videos", "It is missing. Name a column videos, or video_1, video_2 and so on, or give the "
+                "videos",
+                "It is missing. Name a column videos, or video_1, video_2 and so on, or give the "
                 "path's template in a benchmark.toml.",
             )
         entries = row.read("videos", paths_of)
