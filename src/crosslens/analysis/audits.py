@@ -10,6 +10,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from crosslens.analysis.chance import chance
+from crosslens.analysis.learner import Guess, guess_from_text
 from crosslens.core import Footage, Question, QuestionError
 from crosslens.core.options import PathLike, ProtocolOptions, Selection
 from crosslens.core.values import plain_words
@@ -40,6 +41,8 @@ class TaskAudit:
     best_fixed: Shortcut | None
     longest: Shortcut | None
     most_alike: Shortcut | None
+    learner: Shortcut | None
+    """A guesser that is trained on all the text of the other groups' questions."""
     twin_options: int
     duplicates: int
     """Questions that repeat an earlier one."""
@@ -83,7 +86,8 @@ def audit(benchmark: str, *, data: PathLike, **options: Any) -> Audit:
     by_task: dict[str, list[Question]] = defaultdict(list)
     for question in questions:
         by_task[question.task].append(question)
-    tests = 3 * (len(by_task) + 1)
+    guesses = guess_from_text(questions)
+    tests = 4 * (len(by_task) + 1)
 
     def audited(members: Sequence[Question]) -> TaskAudit:
         levels = [level for question in members if (level := chance(question)) is not None]
@@ -93,6 +97,7 @@ def audit(benchmark: str, *, data: PathLike, **options: Any) -> Audit:
             best_fixed=_best_fixed(members, tests),
             longest=_shortcut(members, longest, tests),
             most_alike=_shortcut(members, most_alike, tests),
+            learner=_learner(members, guesses, tests),
             twin_options=sum(question.id in twinned for question in members),
             duplicates=sum(question.id in repeats for question in members),
         )
@@ -126,18 +131,32 @@ def _best_fixed(questions: Sequence[Question], tests: int) -> Shortcut | None:
     return found and replace(found, answer=best)
 
 
+def _learner(
+    questions: Sequence[Question], guesses: Mapping[str, Guess], tests: int
+) -> Shortcut | None:
+    """Counts have no chance level, so they stay out of a total that has choices in it."""
+    guessed = [question for question in questions if question.id in guesses]
+    guessed = [question for question in guessed if question.kind == "choice"] or guessed
+    credits = {id: guess.credit for id, guess in guesses.items()}
+    return _shortcut(guessed, credits, tests, lambda question: guesses[question.id].baseline)
+
+
 def _spelt_key(question: Question) -> str:
     key = question.answer
     return "->".join(map(str, key)) if isinstance(key, list) else str(key)
 
 
 def _shortcut(
-    questions: Sequence[Question], credits: Mapping[str, float], tests: int
+    questions: Sequence[Question],
+    credits: Mapping[str, float],
+    tests: int,
+    baseline: Callable[[Question], float | None] = chance,
 ) -> Shortcut | None:
     if not (covered := [question for question in questions if question.id in credits]):
         return None
     earned = [Observation(credits[q.id], 1, q.cluster) for q in covered]
-    guessed = [Observation(chance(q) or credits[q.id], 1, q.cluster) for q in covered]
+    levels = (credits[q.id] if (level := baseline(q)) is None else level for q in covered)
+    guessed = [Observation(level, 1, q.cluster) for level, q in zip(levels, covered, strict=True)]
     gain = compare_paired([guessed], [earned])
     beats_chance = gain.value > 0 and gain.p / 2 * tests < SIGNIFICANCE
     return Shortcut(fmean(seen.value for seen in earned), len(covered), beats_chance)

@@ -32,7 +32,8 @@ def command(benchmark: BenchmarkName, data: Data, as_json: AsJson = False, **opt
 
 
 def _print(audit: "Audit") -> None:
-    header = ["task", "n", "chance", "best fixed", "longest", "most alike", "twins", "repeats"]
+    shortcuts = "best fixed", "longest", "most alike", "learner"
+    header = ["task", "n", "chance", *shortcuts, "twins", "repeats"]
     rows = [_row(*task) for task in (*audit.tasks.items(), ("all questions", audit.overall))]
     print_table(f"What {audit.benchmark} gives away without the video, in percent", header, rows)
     lines = ["* beats chance by more than luck would."]
@@ -52,7 +53,7 @@ def _row(name: str, task: "TaskAudit") -> list[str]:
         name,
         f"{task.n:,}",
         "-" if task.chance is None else percent(task.chance),
-        *map(_cell, (task.best_fixed, task.longest, task.most_alike)),
+        *map(_cell, (task.best_fixed, task.longest, task.most_alike, task.learner)),
         f"{task.twin_options:,}",
         f"{task.duplicates:,}",
     ]
