@@ -273,3 +273,19 @@ def test_a_submission_is_set_beside_each_published_row(frames, display, said):
         benchmark="crossvid", questions="", protocol=protocol, counts={"total": 0}, scores={}
     )
     assert said in compare_submission(submission, display, benchmark, benchmark.published())
+
+
+def test_a_benchmarks_own_faulty_questions_keep_no_run_off_the_board(quiz, monkeypatch):
+    custom = type(find_benchmark("custom"))
+    load = custom.load
+
+    def with_fault(*given):
+        first, *rest = load(*given)
+        return [replace(first, fault="Its key is no option."), *rest]
+
+    monkeypatch.setattr(custom, "load", with_fault)
+    leaderboard_add(quiz_run(quiz, "m", "AAAAAAAA"), data=quiz)
+    assert rows_of("custom", quiz.parent)[0]["score"] == 7 / 8
+    assert leaderboard_check("custom", data=quiz, rescore="all").passed
+    with pytest.raises(InputError, match="incomplete"):
+        leaderboard_add(quiz_run(quiz, "short", "AAAAAAA"), data=quiz)

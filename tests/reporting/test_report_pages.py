@@ -174,7 +174,7 @@ def test_a_clear_difference_is_on_the_first_screen(tmp_path, visit):  # noqa: F8
     for viewport in (DESKTOP, PHONE):
         page = visit(index, viewport)
         expect(page.locator(".verdict-line")).to_have_text(
-            "new is better than old by 5.5 points on overall."
+            "new is better than old by 5.5 points overall."
         )
         expect(page.locator(".said")).to_contain_text(
             "p < 0.001). new is clearly ahead on far (+11.0)."

@@ -63,7 +63,7 @@ def test_the_papers_table_marks_the_best_and_what_cannot_be_told_from_it(quiz, s
         scoring(quiz, "lucky", range(112), limit=4),
     ]
     headline = crosslens.report(runs, out=site).headline
-    assert headline == "best leads on overall at 71.4, clearly ahead of 1 of the other 3."
+    assert headline == "best leads overall at 71.4, clearly ahead of 1 of the other 3."
     rows = table(site, "models")
     marks = [rows[name]["quiz (overall) mark"] for name in ("poor", "best", "near")]
     assert marks == ["", "best", "cannot be told from the best"] and rows["poor"]["Frames"] == "8"
@@ -153,7 +153,7 @@ def test_a_run_under_way_shows_its_score_so_far(quiz, site, tmp_path):
 
     written = []
     crosslens.run("custom", data=quiz, model=model, out=tmp_path / "run", blind=True, concurrency=1)
-    assert written[0].headline.endswith("scores 100.0 on overall so far, after 8 of 112 questions.")
+    assert written[0].headline.endswith("scores 100.0 overall so far, after 8 of 112 questions.")
     assert "104 of 112 questions are not yet asked" in opening(site) and "failed" not in opening(
         site
     )
@@ -163,8 +163,17 @@ def test_an_early_stop_is_told_with_its_finding(site, tmp_path):
     quiz = write_quiz(tmp_path / "quiz.jsonl", 400)
     base = asked(quiz, tmp_path / "base", lambda _: "B", "openai/old", blind=True)
     run = asked(quiz, tmp_path / "run", lambda _: "A", "openai/new", blind=True, against=base)
-    assert crosslens.report([base, run], out=site).headline.startswith("new, blind is better")
+    assert crosslens.report([base, run], out=site).headline.startswith("new (blind) is better")
     asked_for = crosslens.score(run).early_stop.questions
     assert f"after {asked_for} of 400 questions, when its overall was clearly better" in opening(
         site
     )
+
+
+def test_one_failed_question_keeps_no_run_from_the_lead(quiz, site):
+    rows = read_rows(quiz)
+    nearly = imported(quiz, quiz.with_name("a"), {row["id"]: "A" for row in rows[1:]}, "nearly")
+    half = imported(quiz, quiz.with_name("b"), {row["id"]: "A" for row in rows[56:]}, "half")
+    headline = crosslens.report([scoring(quiz, "poor", range(9)), nearly, half], out=site).headline
+    assert headline == "nearly is clearly the best overall, at 99.1 to 100.0."
+    assert "1 with no complete score is not ranked" in opening(site)

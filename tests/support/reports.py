@@ -45,7 +45,15 @@ def table(site, name):
 def opening(site, page="index.html"):
     """The words of a page's first screen."""
     html = (site / page).read_text("utf-8").partition('<div class="said">')[2]
-    return " ".join(unescape(re.sub("<[^>]+>", " ", html.partition("</div>")[0])).split())
+    return " ".join(
+        unescape(
+            re.sub(
+                "<[^>]+>",
+                " ",
+                re.sub(r"(?s)<figure.*?</figure>|<nav.*|<div class=.headlines.*", "", html),
+            )
+        ).split()
+    )
 
 
 def piece(site, name):

@@ -22,6 +22,8 @@ _MARKERS = (
     "M-3.6-3.6h7.2v7.2h-7.2z",
     "M0-5L5 0L0 5L-5 0z",
 )
+_DASHES = ("none", "7 5", "1 5", "9 5 1 5")
+SHAPES = len(_MARKERS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +41,7 @@ class Series:
     colour: str
     points: Sequence[Point]
     marker: int | None = 0
-    """Which shape its points have. With None it is only a line."""
+    """Which shape its points have, and which dashes its line. With None it is only a line."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,10 +93,11 @@ def draw_plot(chart: LineChart) -> str:
         shift = (at - (len(chart.series) - 1) / 2) * min(4, 16 / len(chart.series)) * apart
         shapes.append(f'<g stroke="{each.colour}" transform="translate({shift:.1f})">')
         previous = None
+        dashes = f' stroke-dasharray="{_DASHES[each.marker % SHAPES]}"' if each.marker else ""
         for point in sorted(each.points, key=lambda point: point.x):
             x, y = across(point.x), up(point.y)
             if previous:
-                shapes.append(_draw_line(*previous, x, y, 'stroke-width="2"'))
+                shapes.append(_draw_line(*previous, x, y, f'stroke-width="2"{dashes}'))
             if point.interval:
                 low, high = map(up, point.interval)
                 shapes.append(_draw_line(x, low, x, high, 'stroke-width="1.5" opacity=".5"'))
@@ -109,7 +112,7 @@ def draw_plot(chart: LineChart) -> str:
 
 def draw_marker(colour: str, marker: int | None = 0) -> str:
     """Return a shape around the origin."""
-    path = "M-5-1h10v2h-10z" if marker is None else _MARKERS[marker % len(_MARKERS)]
+    path = "M-5-1h10v2h-10z" if marker is None else _MARKERS[marker % SHAPES]
     return f'<path d="{path}" fill="{colour}" stroke="none"/>'
 
 

@@ -35,7 +35,7 @@ class Comparability:
     def verdict(self) -> str:
         if self.asked:
             return f"asked differently ({'; '.join(self.asked)})"
-        return "comparable" if self.is_known else "protocol not known"
+        return "comparable" if self.is_known else "not known to be comparable"
 
     def describe(self) -> str:
         """Return the verdict with all that differs, as sentences."""
@@ -148,13 +148,15 @@ def compare_with_row(
     elif not protocol.prompts.startswith("authors"):
         rest.append("prompts not in the authors' wording")
     rest += _compare_judges(row, list(protocol.judges))
-    if isinstance(row.protocol.get("frames"), list):
-        rest.append(f"the row's exact frames are not published, only {describe_frames(row)}")
+    if is_vague := isinstance(row.protocol.get("frames"), list):
+        rest.append(f"the row's frames are published only as {describe_frames(row)}")
+    if not row.protocol:
+        rest.append("how the row's model was asked is not published with it")
     return Comparability(
         name_row(row, benchmark.published()),
         asked,
         [*rest, *row.caveats],
-        bool(row.protocol) and not is_imported,
+        bool(row.protocol) and not (is_imported or is_vague),
         {name: round(score / 100, 10) for name, score in row.scores.items()},
     )
 

@@ -22,8 +22,8 @@ def foresee_comparability(
         return compare_with_row(row, job.benchmark, protocol, questions)
 
     rows = [row for row in job.benchmark.published() if row.kind != "human"]
-    known = [compare(r) for r in rows if r.protocol and holds_for(r, job.benchmark, protocol)]
-    alike = [each.row for each in known if not each.asked]
+    known = [compare(r) for r in rows if holds_for(r, job.benchmark, protocol)]
+    alike = [each.row for each in known if each.verdict == "comparable"]
     if options.like is not None:
         return compare(find_row(job.benchmark, options)), alike
     own = [row for row in rows if is_same_model(row.model, model)]

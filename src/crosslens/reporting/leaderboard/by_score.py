@@ -94,6 +94,8 @@ class ByScore:
             rule += (
                 " Community rows read replies as a careful person would, and show 95% intervals."
             )
+        if faulty := len(folder.pinned.faulty) if folder.pinned else 0:
+            rule += f" {faulty:,} questions are faulty in the benchmark's files, and count 0 there."
         if added and any(alike):
             rule += " To compare one with a published row, use its score by the authors' rule."
         if not all(alike):

@@ -9,6 +9,7 @@ from typing import Any
 from crosslens.core import InputError, Usage
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.options import JudgeOptions, Names, PathLike, as_names
+from crosslens.core.score import PENDING
 from crosslens.engine import score_folder
 from crosslens.models.embeddings import expand_judges
 from crosslens.reporting.leaderboard.by_score import ByScore
@@ -95,12 +96,15 @@ def _rescore(
         tolerance = _JUDGED_TOLERANCE if judges else _UNJUDGED_TOLERANCE
     # A mean over some of the judges says nothing about the mean over all of them.
     comparable = tuple(f"{judge}/" for judge in judges) if 0 < len(judges) < len(theirs) else ""
-    claims = ranking.claims(slug)
+    claims, pinned = ranking.claims(slug), ranking.folder.pinned
+    pending = sum(fresh.counts.get(status, 0) for status in PENDING)
+    is_whole = pending == (len(pinned.faulty) if pinned else 0)
     mismatches: dict[str, str] = {}
     unchecked = set()
     for (name, reading), claimed in claims.items():
         found = fresh.scores.get(name) or alone.get(name)
-        if found is not None and found.ceiling == found.value and name.startswith(comparable):
+        is_final = found is not None and (is_whole or found.ceiling == found.value)
+        if found is not None and is_final and name.startswith(comparable):
             if abs(getattr(found, reading) - claimed) > tolerance:
                 gives = f"its replies give {getattr(found, reading):.6f}"
                 mismatches.setdefault(name, f"{name} is stated as {claimed:.6f}, but {gives}.")

@@ -136,7 +136,11 @@ def submission_problems(folder: Folder) -> Iterable[str]:
         if folder.submissions:
             yield f"{QUESTION_SET} is missing, so the submissions' questions cannot be checked."
         return
-    if in_data and (in_data.digest, in_data.ids) != (pinned.digest, pinned.ids):
+    if in_data and (in_data.digest, in_data.ids, in_data.faulty) != (
+        pinned.digest,
+        pinned.ids,
+        pinned.faulty,
+    ):
         difference = id_difference(pinned.ids, in_data.ids) or "has other wording or answers"
         yield f"The rows' question set {difference}, compared with the benchmark's files."
     for slug, submission in folder.submissions.items():
@@ -149,8 +153,10 @@ def submission_problems(folder: Folder) -> Iterable[str]:
             )
         elif total != len(pinned.ids) or any(s.n > total for s in submission.scores.values()):
             yield f"{slug} does not count this leaderboard's {len(pinned.ids):,} questions."
+        elif submission.counts.get("failed", 0) != len(pinned.faulty):
+            yield f"{slug} is incomplete: only the benchmark's own faulty questions may fail."
         elif (stored := folder.replies(slug)) and (
-            difference := id_difference(stored.replies, pinned.ids)
+            difference := id_difference(stored.replies, {*pinned.ids} - {*pinned.faulty})
         ):
             yield f"{REPLIES / slug}.json {difference}."
         if folder.benchmark.card.main_score not in submission.scores:

@@ -40,6 +40,8 @@ def describe_submissions(submissions: Mapping[str, Submission]) -> dict[str, dic
 
 def describe_published(row: Published) -> dict[str, str]:
     asked = describe_settings(row.protocol) or {"how it was asked": "not known"}
+    if row.kind == "human":
+        asked = {"answered by": "people"}
     facts = {
         "frames": describe_frames(row),
         "questions": row.questions and f"{row.questions:,}",

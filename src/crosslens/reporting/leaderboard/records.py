@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from crosslens.core import Generation, Protocol, Question, Reply, digest
-from crosslens.core.score import PENDING
 
 SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}")
 
@@ -76,6 +75,8 @@ class QuestionSet(_Record):
     digest: str
     """Of their wording and keys. Unlike a run's, it does not depend on the videos' names."""
     ids: list[str]
+    faulty: list[str] = []
+    """Those that the benchmark's files do not let anyone ask. They count 0 in every row."""
 
     @classmethod
     def of(cls, benchmark: str, protocol: Protocol, questions: Sequence[Question]) -> Self:
@@ -86,6 +87,7 @@ class QuestionSet(_Record):
             settings=dict(protocol.settings),
             digest=digest(content),
             ids=[question.id for question in ordered],
+            faulty=[question.id for question in ordered if question.fault],
         )
 
 
@@ -117,7 +119,7 @@ class Submission(_Record):
 
     @model_validator(mode="after")
     def _is_whole_and_in_range(self) -> Self:
-        if self.protocol.is_subset or any(map(self.counts.get, PENDING)):
+        if self.protocol.is_subset or self.counts.get("unjudged") or self.counts.get("unasked"):
             raise ValueError("It is of a subset or an incomplete run.")
         if sum(self.counts.values()) != 2 * self.counts.get("total", -1):
             raise ValueError("Its counts do not add up to their total.")

@@ -15,6 +15,7 @@ from crosslens.core.disk import cache_folder, hold_lock, refuse_overwrite
 from crosslens.core.errors import join_names
 from crosslens.core.files import parse_as
 from crosslens.core.options import PathLike
+from crosslens.core.score import PENDING
 from crosslens.reporting.leaderboard.by_borda import ranking_for
 from crosslens.reporting.leaderboard.folder import (
     QUESTION_SET,
@@ -71,7 +72,7 @@ def leaderboard_add(
     # Circular scores would need the rotated copies, which are not kept.
     plain = dataclasses.replace(ranked.protocol, rotate=False)
     summary = summarise(dataclasses.replace(ranked, protocol=plain))
-    _refuse_unfit(summary, run)
+    _refuse_unfit(summary, run, sum(bool(q.fault) for q in ranked.job.questions))
     name = whole.model.rstrip("/").rpartition("/")[2]
     display = name if display is None else display
     if slug is not None and not SLUG.fullmatch(slug):
@@ -112,12 +113,12 @@ def _choose_slug(display: str, entries: Mapping[str, RegistryEntry]) -> str:
     return f"{slug[:90]}-{digest(display)[:6]}" if is_taken else slug
 
 
-def _refuse_unfit(summary: Summary, run: PathLike) -> None:
+def _refuse_unfit(summary: Summary, run: PathLike, faulty: int) -> None:
     protocol, counts = summary.protocol, summary.counts
     if protocol.is_subset:
         part = f"only {join_names(protocol.tasks, 5)}" if protocol.tasks else "only some questions"
         raise InputError(f"{run} is a subset: it has {part}. Run the whole benchmark.")
-    if not summary.complete:
+    if sum(counts.get(status, 0) for status in PENDING) > faulty:
         raise InputError(
             f"{run} is incomplete: {counts['failed']:,} questions failed, "
             f"{counts['unjudged']:,} are unjudged and {counts.get('unasked', 0):,} are not yet "

@@ -48,6 +48,7 @@ def list_cautions(section: Section, reasons: Sequence[Reason]) -> list[Caution]:
     for caution, names in runs.items():
         who = "Every run" if len(names) == len(section.entries) > 1 else join_names(names, 2)
         cautions.append(Caution(f"{who}: {caution.text}", caution.anchor))
+    cautions += _find_losses(section.entries)
     if section.main_score != (usual := section.benchmark.card.main_score):
         lacking = f"These runs give no {usual}, which needs every task asked and judged."
         cautions.append(Caution(lacking, "scores"))
@@ -57,6 +58,18 @@ def list_cautions(section: Section, reasons: Sequence[Reason]) -> list[Caution]:
 def describe_shared_settings(section: Section) -> str:
     first, *rest = (summarise_protocol(entry.run.protocol) for entry in section.entries)
     return ", ".join(phrase for phrase in first if all(phrase in other for other in rest))
+
+
+def _find_losses(entries: Sequence[Entry]) -> Iterator[Caution]:
+    for status, what in _LOSSES.items():
+        shares = {e: e.summary.counts[status] / e.summary.counts["total"] for e in entries}
+        notable = [entry for entry in entries if shares[entry] >= _NOTABLE_SHARE]
+        if worst := max(notable, key=shares.__getitem__, default=None):
+            counts = worst.summary.counts
+            text = f"{worst.name}: {counts[status]:,} of {counts['total']:,} replies {what}."
+            if others := [entry.name for entry in notable if entry is not worst]:
+                text += f" It is {_NOTABLE_SHARE:.0%} or more for {join_names(others, 1)} too."
+            yield Caution(text, "outcomes")
 
 
 def _find_cautions(section: Section, entry: Entry, reasons: Sequence[Reason]) -> Iterator[Caution]:
@@ -69,9 +82,6 @@ def _find_cautions(section: Section, entry: Entry, reasons: Sequence[Reason]) ->
         told = " and ".join(f"{count:,} {state}" for state, count in states.items() if count)
         why = f"The commonest of {len(own):,} reasons" if own[1:] else "The reason"
         yield Caution(f"of {total:,} questions, {told}. {why}: {own[0].text}", "outcomes")
-    for status, what in _LOSSES.items():
-        if counts[status] >= _NOTABLE_SHARE * total:
-            yield Caution(f"{counts[status]:,} of {total:,} replies {what}.", "outcomes")
     if summary.trained_on:
         seen = f"it was trained on {summary.trained_on:,} of the questions, or on their footage."
         yield Caution(seen, "protocol")

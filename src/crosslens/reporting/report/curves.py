@@ -1,14 +1,14 @@
 """The main score against frames, size, training step, tokens, seconds and dollars."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from crosslens.core.charts import LineChart, Point, Series
+from crosslens.core.charts import SHAPES, LineChart, Point, Series
 from crosslens.reporting.private import label
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import Entry, is_rankable
 from crosslens.reporting.report.names import COLOURS, join_traits, number_twins
 from crosslens.reporting.report.scores import entry_cell, list_notes
 from crosslens.reporting.report.sections import Section
@@ -30,9 +30,10 @@ class _Axis:
 
 
 def curves_topic(section: Section) -> Topic | None:
+    """Return the curves of a sweep, or with no setting to follow only the runs' costs."""
     main = section.main_score
     scores = {entry: entry.summary.scores.get(main) for entry in section.means}
-    entries = [entry for entry, score in scores.items() if score and score.ceiling == score.value]
+    entries = [entry for entry, score in scores.items() if score and is_rankable(score)]
     if len(entries) < 2:
         return None
     figures, followed = [], None
@@ -47,8 +48,8 @@ def curves_topic(section: Section) -> Topic | None:
             figures.append(_draw(section, axis, xs, followed or _list_lines(entries, ())))
     about = "Whiskers are 95% intervals, which overlap more than the paired differences do."
     if left_out := len(scores) - len(entries):
-        about += f" {left_out} without a complete {label(main)} are left out."
-    return Topic("Curves", about, figures) if figures else None
+        about += f" {left_out} whose {label(main)} is far from complete are left out."
+    return Topic("Curves" if followed else "Costs", about, figures) if figures else None
 
 
 def _place(entries: Sequence[Entry], axis: _Axis) -> dict[Entry, float]:
@@ -78,19 +79,17 @@ def _draw(
     section: Section, axis: _Axis, xs: Mapping[Entry, float], lines: Mapping[str, Sequence[Entry]]
 ) -> Figure:
     main, series, rows = section.main_score, [], []
-    # Lines take their models' colours, and a model's lines differ in shape, while those last.
-    models = list(dict.fromkeys(own[0].model for own in lines.values()))
-    shapes: dict[str, int] = defaultdict(int)
-    for at, (name, own) in enumerate(lines.items()):
-        is_few = len(lines) <= len(COLOURS) and len(lines) < len(section.means)
-        colour = COLOURS[at if is_few else models.index(own[0].model) % len(COLOURS)]
-        colour = own[0].colour if len(lines) == len(section.means) else colour
+    colours, shapes = [own[0].colour for own in lines.values()], Counter[str]()
+    if len(set(colours)) == 1 or max(Counter(colours).values()) > SHAPES:
+        colours = [COLOURS[at % len(COLOURS)] for at in range(len(lines))]
+    for (name, own), colour in zip(lines.items(), colours, strict=True):
         points = []
         for entry in sorted(filter(xs.__contains__, own), key=xs.__getitem__):
             score, cell = entry.summary.scores[main], entry_cell(entry, main)
+            high = min(1.0, score.high + score.ceiling - score.value)
             x = float(f"{xs[entry]:.6g}")
             title = f"{entry.name}: {cell.text} ({cell.small}) at {x:,g} {axis.name}"
-            points.append(Point(x, 100 * score.value, (100 * score.low, 100 * score.high), title))
+            points.append(Point(x, 100 * score.value, (100 * score.low, 100 * high), title))
             rows.append([run_cell(entry), Cell(f"{x:,g}", value=x), cell])
         if points:
             series.append(Series(name, colour, points, shapes[colour]))

@@ -11,7 +11,7 @@ from crosslens.core import Metric, Question
 from crosslens.engine import IMPORTED
 from crosslens.reporting.private import label
 from crosslens.reporting.protocols import describe_protocol
-from crosslens.runs import Run, Summary, is_right, metrics_of, name_setting
+from crosslens.runs import Estimate, Run, Summary, is_right, metrics_of, name_setting
 
 Outcome = Literal[
     "right", "wrong", "scored", "unreadable", "truncated", "refused", "failed", "unjudged",
@@ -20,6 +20,8 @@ Outcome = Literal[
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 SEED, DATA = name_setting("seed"), name_setting("data")
+
+_MOST_PENDING = 0.02
 
 
 @dataclass(eq=False)
@@ -86,6 +88,11 @@ class Entry:
         judges = (j for j in self.run.protocol.judges if name.startswith(f"{j}/"))
         judge = max(judges, key=len, default=None)
         return label(judge) + name.removeprefix(judge) if judge else label(name)
+
+
+def is_rankable(score: Estimate) -> bool:
+    """A few failed questions, such as a benchmark's own faulty ones, keep no run from a rank."""
+    return not score.unasked and score.ceiling - score.value <= _MOST_PENDING
 
 
 def classify(result: Result) -> Outcome:

@@ -7,13 +7,13 @@ from crosslens.core.errors import join_names
 from crosslens.core.values import percent
 from crosslens.reporting.private import label
 from crosslens.reporting.report.charts import DifferenceChart, Gap
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import Entry, is_rankable
 from crosslens.reporting.report.paper import list_averages
 from crosslens.reporting.report.rankings import Ranking, list_standings, rank, reverse
 from crosslens.reporting.report.repeats import measure_spread
 from crosslens.reporting.report.scores import Levels
 from crosslens.reporting.report.sections import TASK, Section
-from crosslens.reporting.report.tables import format_points
+from crosslens.reporting.report.tables import format_points, score_cell
 from crosslens.reporting.report.topics import Figure, link
 from crosslens.runs import Difference, correct_together
 from crosslens.scoring.statistics import SIGNIFICANCE
@@ -28,6 +28,8 @@ class Headline:
     sentence: str
     details: Sequence[str] = ()
     figure: Figure | None = None
+    asides: Sequence[str] = ()
+    """What follows the chart, such as how a run stands to its model's published row."""
 
 
 def write_headline(section: Section, levels: Levels) -> Headline:
@@ -36,19 +38,19 @@ def write_headline(section: Section, levels: Levels) -> Headline:
     if len(section.means) == 2:
         return _describe_two(section)
     ranking = rank(list_standings(section, section.main_score))
-    headline = _describe_many(ranking, label(section.main_score), len(section.means))
+    headline = _describe_many(ranking, _say_score(section.main_score), len(section.means))
     return replace(headline, details=[*headline.details, *_find_task_leaders(section, ranking)])
 
 
 def write_overall_headline(sections: Sequence[Section]) -> Headline:
     """Judge the models by their plain mean over the benchmarks."""
-    standings, what = list_averages(sections), f"the average of {len(sections)} benchmarks"
+    standings, what = list_averages(sections), f"on the average of {len(sections)} benchmarks"
     models = {entry.name for section in sections for entry in section.means}
     ranking = rank(standings)
     if len(models) == 1 and ranking.scores:
         ((name, score),) = ranking.scores.items()
-        if score.ceiling == score.value:
-            return Headline(f"{name} scores {percent(score.value)} on {what}.")
+        if is_rankable(score):
+            return Headline(f"{name} scores {score_cell(score).text} {what}.")
     if not ranking.gaps:
         return Headline(
             "No two models are complete on every benchmark, so each benchmark stands alone."
@@ -76,7 +78,7 @@ def format_p(p: float) -> str:
 
 def _describe_one(section: Section, entry: Entry, levels: Levels) -> Headline:
     main, scores = section.main_score, entry.summary.scores
-    what = label(main)
+    what = _say_score(main)
     if (score := scores.get(main)) is None:
         return Headline(f"{entry.name} has no score yet.")
     if score.unasked:
@@ -84,12 +86,12 @@ def _describe_one(section: Section, entry: Entry, levels: Levels) -> Headline:
             return Headline(f"{entry.name} has no score yet.")
         asked = f"{score.n - score.unasked:,} of {score.n:,} questions"
         return Headline(
-            f"{entry.name} scores {percent(score.so_far)} on {what} so far, after {asked}."
+            f"{entry.name} scores {percent(score.so_far)} {what} so far, after {asked}."
         )
     if score.ceiling > score.value:
         span = f"from {percent(score.value)} to {percent(score.ceiling)}"
-        return Headline(f"{entry.name} scores {span} on {what}: some questions have no score.")
-    sentence = f"{entry.name} scores {percent(score.value)} on {what}"
+        return Headline(f"{entry.name} scores {span} {what}: some questions have no score.")
+    sentence = f"{entry.name} scores {percent(score.value)} {what}"
     if (chance := levels.chance.get(main)) is not None:
         side = "clearly above" if score.low > chance else "clearly below"
         side = "which cannot be told from" if score.low <= chance <= score.high else side
@@ -142,10 +144,15 @@ def _describe_two(section: Section) -> Headline:
     if comparison.early_stop:  # its test was of the main score alone
         lead = replace(lead, p_holm=lead.p)
     links = _link_tasks(section)
-    headline = _describe_lead(best.name, other.name, label(lead.name), lead, parts, links, "task")
+    headline = _describe_lead(
+        best.name, other.name, _say_score(lead.name), lead, parts, links, "task"
+    )
     basis = f"on the same {lead.n:,} questions" if comparison.paired else "on different questions"
     first = f"They score {percent(lead.after)} and {percent(lead.before)} {basis}."
-    sentence = f"So far, {headline.sentence}" if lead.pending else headline.sentence
+    if lead.pending:
+        first += f" That leaves out {lead.pending:,} that one of them has no score for."
+    is_early = any(entry.summary.counts.get("unasked") for entry in section.means)
+    sentence = f"So far: {headline.sentence}" if is_early else headline.sentence
     return replace(headline, sentence=sentence, details=[first, *headline.details])
 
 
@@ -158,17 +165,20 @@ def _describe_lead(
     links: Mapping[str, str],
     kind: str,
 ) -> Headline:
-    by = f"by {percent(lead.value)} points on {what}"
+    by = f"by {percent(lead.value)} points {what}"
     span = f"95% interval {format_points(lead.low)} to {format_points(lead.high)}"
     test = f"({span}, {format_p(lead.p)})"
     if lead.is_significant:
-        sentence, details = f"{best} is better than {other} {by}.", [f"That is clear {test}."]
+        sentence, details = (
+            f"{best} is better than {other} {by}.",
+            [f"The difference is clear {test}."],
+        )
     elif lead.p < SIGNIFICANCE:
         sentence = f"{best} is probably better than {other}, {by}."
         corrected = f"corrected for all the scores compared, {format_p(lead.p_holm)}"
-        details = [f"That is borderline {test}: {corrected}."]
+        details = [f"The difference is borderline {test}: {corrected}."]
     else:
-        sentence = f"There is no clear difference between {best} and {other} on {what}."
+        sentence = f"There is no clear difference between {best} and {other} {what}."
         ahead = f"{best} is ahead by {percent(lead.value)} points, which may be chance"
         details = [f"{ahead if round(lead.value, 3) else 'They are level'} {test}."]
     clear = sorted((each for each in parts if each.is_significant), key=lambda d: -abs(d.value))
@@ -189,19 +199,22 @@ def _describe_lead(
 
 def _describe_many(ranking: Ranking, what: str, count: int) -> Headline:
     if not ranking.gaps:
-        return Headline(f"Fewer than two of the {count} can be ranked on {what} yet.")
-    best, score = ranking.best[0], percent(ranking.scores[ranking.best[0]].value)
+        return Headline(f"Fewer than two of the {count} can be ranked {what} yet.")
+    best, score = ranking.best[0], score_cell(ranking.scores[ranking.best[0]]).text
     gaps = dict(sorted(ranking.gaps.items(), key=lambda item: -item[1].value))
     level = [name for name, gap in gaps.items() if not gap.is_significant]
     behind = [name for name, gap in gaps.items() if gap.is_significant and gap.value < 0]
-    if len(behind) == len(gaps):
-        sentence = f"{best} is clearly the best on {what}, at {score}."
+    if ranking.best[1:]:
+        sentence = f"{join_names(ranking.best, _MOST_NAMED)} share the lead {what}, at {score}."
+    elif len(behind) == len(gaps):
+        sentence = f"{best} is clearly the best {what}, at {score}."
     elif behind:
         beaten = f"{len(behind)} of the other {len(gaps)}"
-        sentence = f"{best} leads on {what} at {score}, clearly ahead of {beaten}."
+        sentence = f"{best} leads {what} at {score}, clearly ahead of {beaten}."
     else:
-        sentence = f"{best} leads on {what} at {score}, but is clearly ahead of no other."
-    details = [f"It cannot be told from {join_names(level, _MOST_NAMED)}."] * bool(level)
+        sentence = f"{best} leads {what} at {score}, but is clearly ahead of no other."
+    who = best if ranking.best[1:] else "It"
+    details = [f"{who} cannot be told from {join_names(level, _MOST_NAMED)}."] * bool(level)
     if behind:
         gap = reverse(gaps[behind[0]])
         details.append(
@@ -236,6 +249,10 @@ def _find_task_leaders(section: Section, overall: Ranking) -> list[str]:
         if lost
         else "It clearly loses on no task."
     ]
+
+
+def _say_score(name: str) -> str:
+    return name if name == "overall" else f"on {label(name)}"
 
 
 def _link_tasks(section: Section) -> dict[str, str]:

@@ -18,6 +18,8 @@ COLOURS = (
     "#c9ad1f", "#8a6ce0", "#d9574f", "#45b3d8", "#9a7048",
 )  # fmt: skip
 
+_WORDED = ("revision", *map(name_setting, ("sampler", "input", "method")))
+"""The settings whose values, such as "stitched", need no name before them."""
 _LONGEST_TRAITS = 48
 
 
@@ -44,14 +46,16 @@ def name_entries(entries: Sequence[Entry]) -> None:
         is_long = max(map(len, names)) > len(twins[0].model) + _LONGEST_TRAITS and not is_swept
         if len(set(names)) < len(names) or is_long:
             folders = number_twins([label(twin.run.folder.path.resolve().name) for twin in twins])
-            names = [f"{twins[0].model} ({folder})" for folder in folders]
+            names = [_qualify(twins[0].model, folder) for folder in folders]
         for twin, name in zip(twins, names, strict=True):
             twin.name = name
 
 
 def join_traits(model: str, traits: Mapping[str, str]) -> str:
-    words = ", ".join(f"{name} {value}" for name, value in traits.items())
-    return f"{model} ({words})" if words else model
+    words = ", ".join(
+        value if _speaks_alone(name, value) else f"{name} {value}" for name, value in traits.items()
+    )
+    return _qualify(model, words) if words else model
 
 
 def colour_entries(entries: Sequence[Entry]) -> None:
@@ -85,6 +89,14 @@ def make_slugger() -> Callable[[str], str]:
         return name
 
     return slug
+
+
+def _qualify(name: str, words: str) -> str:
+    return f"{name[:-1]}, {words})" if name.endswith(")") else f"{name} ({words})"
+
+
+def _speaks_alone(name: str, value: str) -> bool:
+    return name in _WORDED and value != "default" and not value.isdecimal()
 
 
 def _list_facts(entry: Entry) -> dict[str, str]:

@@ -22,7 +22,7 @@ def warn_of_differences(section: Section) -> list[str]:
     entries, warnings = section.means, []
 
     def describe(name: str) -> str:
-        values = dict.fromkeys(entry.settings.get(name, _UNSET) for entry in entries)
+        values = sorted({e.settings.get(name, _UNSET) for e in entries}, key=lambda v: (len(v), v))
         told = " or ".join(values) if len(values) == 2 else ", ".join(values)
         return f"{name} ({told})" if len(told) <= _LONGEST_VALUES else name
 

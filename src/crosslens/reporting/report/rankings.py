@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean
 
 from crosslens.benchmarks import Result
 from crosslens.core import Credit, Metric
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import Entry, is_rankable
 from crosslens.reporting.report.sections import Section
 from crosslens.runs import (
     Difference,
@@ -40,10 +40,10 @@ class Ranking:
 
     scores: Mapping[str, Estimate]
     best: Sequence[str]
-    """Those that share the highest score. A run that is incomplete or was trained on the
-    questions is never among them."""
+    """Those that share the highest score. None is far from complete, or was trained on the
+    questions."""
     gaps: Mapping[str, Difference]
-    """Each other complete run minus the first of the best, corrected together."""
+    """Each other run that can be ranked, minus the first of the best, corrected together."""
 
     def list_level(self) -> list[str]:
         """Return the other runs that cannot be told from the best."""
@@ -63,7 +63,7 @@ def rank(standings: Mapping[str, Sequence[Standing]], *, by_rule: bool = False) 
     """Rank runs by the mean of their standings, which are on the same benchmarks in turn."""
     scores = {name: _average([each.score for each in own]) for name, own in standings.items()}
     values = {name: s.authors_rule if by_rule else s.value for name, s in scores.items()}
-    complete = [name for name, score in scores.items() if score.ceiling == score.value]
+    complete = [name for name, score in scores.items() if is_rankable(score)]
     fair = [n for n in complete if not any(s.entry.summary.trained_on for s in standings[n])]
     most = max((scores[name].n for name in fair), default=0)
     fair = [name for name in fair if scores[name].n >= _LEAST_SHARE * most]
@@ -117,6 +117,7 @@ def _average(scores: Sequence[Estimate]) -> Estimate:
         sum(score.n for score in scores),
         fmean(score.authors_rule for score in scores),
         fmean(score.ceiling for score in scores),
+        sum(score.unasked for score in scores),
     )
 
 
@@ -128,7 +129,8 @@ def _contrast(before: Standing, after: Standing, by_rule: bool) -> Difference:
     share = after.entry.run.share or before.entry.run.share
     sides = _list_results(before.entry, old, by_rule), _list_results(after.entry, new, by_rule)
     if all(parts) and len(shared) >= _LEAST_OVERLAP * min(len(old), len(new)):
-        return paired_differences([replace(before.metric, parts=parts)], *sides, share)[0]
+        for found in paired_differences([replace(before.metric, parts=parts)], *sides, share):
+            return found
     return unpaired_differences([(before.metric, after.metric)], *sides, share)[0]
 
 

@@ -107,7 +107,8 @@ class Section:
         return found
 
     def add(self, run: Run, model: str) -> None:
-        name = ", ".join([model, *map(label, run.protocol.ablations)])
+        ablations = ", ".join(map(label, run.protocol.ablations))
+        name = f"{model} ({ablations})" if ablations else model
         name = label(run.labels.model) if run.labels else name
         self.entries.append(Entry(run, summarise(run), name))
         for question in run.job.questions:

@@ -106,13 +106,16 @@ def _write_scores(
     levels = scores.find_levels(section, published.find_human_scores(rows))
     headline = write_headline(section, levels)
     beside = published.describe_own_rows(section, rows)[:_MOST_OWN_ROWS]
-    headline = replace(headline, details=[*headline.details, *beside])
+    headline = replace(headline, asides=beside)
     cautions = list_cautions(section, reasons)
+    curves = curves_topic(section)
+    is_sweep = curves is not None and curves.title == "Curves"
     topics = [
-        curves_topic(section),
+        curves if is_sweep else None,
         scores.scores_topic(section, levels),
         scores.breakdown_topic(section, levels),
         accounts.differences_topic(section),
+        None if is_sweep else curves,
         published.published_topic(section, rows),
         paper_topic({section: levels}),
         accounts.outcomes_topic(section, reasons),

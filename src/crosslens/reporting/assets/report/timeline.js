@@ -69,7 +69,8 @@ function columnsOf(lanes) {
 }
 
 function filmstrip(pictures) {
-  const lanes = [...Map.groupBy(pictures, (picture) => picture.key).values()];
+  const lanes = [...Map.groupBy(pictures, (picture) => picture.key).values()]
+    .map((own) => own.toSorted((a, b) => a.time - b.time)); // a method may look back
   const columns = columnsOf(lanes), column = Math.max(...columns.values());
   if (column === 1) { // one frame a camera reads better as a row
     const named = (picture) => thumbnail(picture, pictures, `${picture.lane}, ${seconds(picture.time)}`);
