@@ -198,7 +198,7 @@ def test_published_rows_are_ranked_only_on_the_same_questions(board, monkeypatch
     monkeypatch.setattr(type(find_benchmark("custom")), "published", lambda self: published)
     rows = rows_of("custom", board)
     assert [(row["display"], row["protocol"]) for row in rows] == [
-        ("People", "A"), ("Old", "A"), ("Good-7B", "B"), ("Partial", "A"),
+        ("People", "A"), ("Old", "B"), ("Good-7B", "C"), ("Partial", "B"),
     ]  # fmt: skip
     assert [row["rank"] for row in rows] == ranks
 

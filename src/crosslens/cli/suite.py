@@ -41,12 +41,9 @@ def command(
 
 
 def _print(done: "Suite") -> None:
-    from crosslens.benchmarks import find_benchmark
-
     rows = []
     for name, summary in done.summaries.items():
-        sizes = {score: found.n for score, found in summary.scores.items()}
-        score = find_benchmark(summary.benchmark).main_score(sizes)
+        score = done.main_scores[name]
         cells = score_cells(summary.scores[score]) if summary.scores else ["unjudged", "", "", ""]
         rows.append([*name.split("/"), score, ", ".join(marks_of(summary)), *cells])
     header = ["benchmark", "model", "score", "", "value", "95% interval", "authors' rule", "n"]

@@ -110,7 +110,7 @@ def _pair(path: Path, top: _Block) -> Iterator[Pairing]:
             swept = {key: each.written for key, each in zip(sweep, chosen, strict=True)}
             yield Pairing(
                 Labels(name, title, swept),
-                str(benchmark.own.get("benchmark", title)),
+                _resolve_benchmark(path, str(benchmark.own.get("benchmark", title))),
                 resolve_path(path.parent, str(benchmark.own["data"])),
                 _resolve_model(path, str(model.own["model"])),
                 _merge(assignments),
@@ -231,6 +231,10 @@ def _write(value: object) -> str:
     if isinstance(value, list):
         return "+".join(map(_write, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _resolve_benchmark(path: Path, name: str) -> str:
+    return str(resolve_path(path.parent, name)) if name.lower().endswith(".toml") else name
 
 
 def _resolve_model(path: Path, spec: str) -> str:

@@ -36,6 +36,8 @@ class Suite:
     stopped: Mapping[str, str]
     """Why a run ended early. One that had no reply yet has no summary."""
     report: Path | None
+    main_scores: Mapping[str, str]
+    """The name of each summary's main score."""
 
 
 def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None = None) -> Suite:
@@ -76,7 +78,12 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
     finished = [runs[name].path for name in summaries]
     index = report(finished, out=home / "report").index if finished else None
     complete = not stopped and all(summary.complete for summary in summaries.values())
-    return Suite(complete, summaries, stopped, index)
+    benchmarks = {pairing.name: job.benchmark for pairing, job, *_ in ready}
+    main_scores = {
+        name: benchmarks[name].main_score({score: each.n for score, each in summary.scores.items()})
+        for name, summary in summaries.items()
+    }
+    return Suite(complete, summaries, stopped, index, main_scores)
 
 
 def check_suite(file: PathLike) -> dict[str, Check]:

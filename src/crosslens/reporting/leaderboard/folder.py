@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from crosslens.benchmarks import Benchmark, find_benchmark
+from crosslens.benchmarks import Benchmark, BenchmarkLike, find_benchmark
 from crosslens.core import InputError, Protocol
 from crosslens.core.disk import write_json
 from crosslens.core.errors import join_names
@@ -27,6 +27,7 @@ from crosslens.runs import Job
 HOME = Path("results/leaderboard")
 REGISTRY = HOME / "models.json"
 QUESTION_SET = HOME / "question_set.json"
+DECLARATION = HOME / "benchmark.json"
 SUBMISSIONS = HOME / "submissions"
 REPLIES = HOME / "replies"
 
@@ -39,8 +40,7 @@ Shape = TypeVar("Shape")
 class Folder:
     """The files as they are, or as they would be after `changes`."""
 
-    name: str
-    """The benchmark's."""
+    benchmark: Benchmark
     data: Path
     questions_at: Path | None = None
     """The benchmark's own files, if they are kept elsewhere."""
@@ -48,13 +48,21 @@ class Folder:
     """JSON documents by their path from `root`. None removes a file."""
 
     @classmethod
-    def at(cls, name: str, data: PathLike, questions: PathLike | None = None) -> "Folder":
-        elsewhere = None if questions is None else Path(questions).expanduser()
-        return cls(name.lower(), Path(data).expanduser(), elsewhere)
+    def at(
+        cls, given: BenchmarkLike, data: PathLike, questions: PathLike | None = None
+    ) -> "Folder":
+        """Open it. A benchmark that a file declared is known by its name, since a copy is kept."""
+        place = Path(data).expanduser()
+        copy = (place.parent if place.is_file() else place) / DECLARATION
+        declared = (
+            parse_as(dict[str, dict[str, object]], read_json(copy), copy) if copy.is_file() else {}
+        )
+        benchmark = find_benchmark(given, declared.get(str(given).lower()))
+        return cls(benchmark, place, None if questions is None else Path(questions).expanduser())
 
-    @cached_property
-    def benchmark(self) -> Benchmark:
-        return find_benchmark(self.name)
+    @property
+    def name(self) -> str:
+        return self.benchmark.name
 
     @property
     def root(self) -> Path:
@@ -110,7 +118,7 @@ class Folder:
 
     def load_job(self) -> Job:
         return load_job(
-            self.name, self.questions_at or self.data, ProtocolOptions(settings=self.settings)
+            self.benchmark, self.questions_at or self.data, ProtocolOptions(settings=self.settings)
         )
 
     @cached_property

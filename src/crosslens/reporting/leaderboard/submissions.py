@@ -18,6 +18,7 @@ from crosslens.core.options import PathLike
 from crosslens.core.score import PENDING
 from crosslens.reporting.leaderboard.by_borda import ranking_for
 from crosslens.reporting.leaderboard.folder import (
+    DECLARATION,
     QUESTION_SET,
     REGISTRY,
     REPLIES,
@@ -67,7 +68,7 @@ def leaderboard_add(
         InputError: The run cannot be ranked. Nothing has been written.
     """
     whole = read_run(run)
-    folder = Folder.at(whole.job.name, data, questions)
+    folder = Folder.at(whole.job.benchmark, data, questions)
     ranked = ranking_for(folder).ranked_part(whole)
     # Circular scores would need the rotated copies, which are not kept.
     plain = dataclasses.replace(ranked.protocol, rotate=False)
@@ -158,8 +159,10 @@ def _changes(
     }
     registry = folder.registry.model_dump(by_alias=True, exclude_unset=True)
     registry["models"][slug] = entry.model_dump(exclude_unset=True)
+    declared = folder.benchmark.declaration
     return {
         **({} if folder.pinned else {QUESTION_SET: asked.model_dump()}),
+        **({} if folder.pinned or not declared else {DECLARATION: {folder.name: declared}}),
         REPLIES / f"{slug}.json": {"format": 1, "replies": replies},
         SUBMISSIONS / f"{slug}.json": submission,
         **ranking_for(folder).further_files(slug, run),

@@ -195,7 +195,7 @@ def _name_column(run: Run) -> str:
     if run.labels and run.labels.benchmark != run.job.name:
         is_swept = any(name.startswith("settings") for name in run.labels.sweep)
         return ", ".join([label(run.labels.benchmark), *chosen * is_swept])
-    if run.job.name == "custom":
+    if card.is_own:
         data = run.job.data
         return label(data.parent.name if data.stem == "questions" else data.stem) or card.title
     return ", ".join([card.title, *chosen])
