@@ -195,7 +195,7 @@ class AuthorOptions(Spending, ServerOptions):
     )
     reword: bool = _option(False, "Have the writer put the templates' text in other words.")
     frames: int | None = _option(
-        None, "For captions: frames per video, and per question. Default: 32.", 1, MAX_FRAMES
+        None, "The frames that a question is built for. Default: 128; captions: 32.", 1, MAX_FRAMES
     )
     max_tokens: int = _option(4096, "The output budget. Default: 4096.", 1)
 

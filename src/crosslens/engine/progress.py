@@ -9,11 +9,12 @@ from functools import cached_property
 from crosslens.benchmarks import Result
 from crosslens.core import Question
 from crosslens.core.errors import require
-from crosslens.core.progress import progress
+from crosslens.core.progress import notify, progress
 from crosslens.core.values import percent
 from crosslens.engine.asker import Asker, Keep
 from crosslens.engine.early_stop import Monitor
 from crosslens.engine.judges import Judge, judge_replies
+from crosslens.engine.moments import describe_lost_evidence
 from crosslens.engine.preflight import refuse_too_many_images
 from crosslens.media.store import FrameStore
 from crosslens.models import Gateway, Provider
@@ -52,6 +53,8 @@ def ask_questions(
     with FrameStore() as store, ExitStack() as stack:
         if (most := model.limits.max_images) and job.method is None:
             refuse_too_many_images(job, due, store.timeline, most)
+        if lost := describe_lost_evidence(job, due, store):
+            notify(lost)
         if ray:
             require("ray", "ray")
             from crosslens.engine.ray import ask_on_cluster

@@ -18,6 +18,7 @@ from crosslens.engine import (
     Forecast,
     Outline,
     Planner,
+    describe_lost_evidence,
     forecast,
     frames_advice,
     load_job,
@@ -152,6 +153,7 @@ def check(
         present = [q for q in questions if absent.isdisjoint(q.videos)]
         outlook = forecast(job, present, store, decode)
         over_limit = list(_over_limit(job, outlook, limits, store))
+        lost = describe_lost_evidence(job, present, store)
         servers = probe_servers(job, outlook.outlines, store, provider, chosen) if probe else None
         over_limit += [f"{at}: {f.problem}" for at, f in (servers or {}).items() if f.problem]
         requests = _estimate_usages(job, provider, _with_votes(job, outlook.outlines))
@@ -172,7 +174,7 @@ def check(
         unreadable=unreadable,
         faulty=faulty,
         over_limit=over_limit,
-        warnings=list(_warnings(questions, outlook, expenses, chosen)),
+        warnings=[*filter(None, [lost]), *_warnings(questions, outlook, expenses, chosen)],
         images=Spread.of([outline.images for outline in outlook.outlines], limits.max_images),
         request_bytes=Spread.of(list(map(outlook.sent_bytes, outlook.outlines)), limits.max_bytes),
         expenses=expenses,
