@@ -1,19 +1,15 @@
 """Taking some files out of zip and tar archives, and nothing that could harm the folder or disk."""
 
 import gzip
-import io
 import lzma
-import os
 import posixpath
 import re
 import shutil
 import stat
 import tarfile
 import zlib
-from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import accumulate
 from pathlib import Path, PureWindowsPath
 from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
@@ -53,43 +49,6 @@ def group_parts(paths: Iterable[str]) -> dict[str, list[str]]:
         if named := _NAME.fullmatch(path):
             groups.setdefault(named["whole"], []).append(path)
     return {name: [name] if name in parts else parts for name, parts in sorted(groups.items())}
-
-
-def join_parts(parts: Sequence[tuple[int, Callable[[], IO[bytes]]]]) -> io.BufferedReader:
-    """Return one file made of several, each given by its size and a way to open it."""
-    return io.BufferedReader(_Joined(parts))
-
-
-class _Joined(io.RawIOBase):
-    def __init__(self, parts: Sequence[tuple[int, Callable[[], IO[bytes]]]]) -> None:
-        self._openers = [opener for _, opener in parts]
-        *self._starts, self._size = accumulate((size for size, _ in parts), initial=0)
-        self._position, self._part = 0, -1
-        self._file: IO[bytes] = io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        if (part := bisect_right(self._starts, self._position) - 1) != self._part:
-            self._file.close()
-            self._file, self._part = self._openers[part](), part
-        self._file.seek(self._position - self._starts[part])
-        data = self._file.read(len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-    def close(self) -> None:
-        self._file.close()
-        super().close()
 
 
 class ZipArchive:

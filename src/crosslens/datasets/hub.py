@@ -5,11 +5,9 @@
 
 import hashlib
 import io
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import httpx2
 from huggingface_hub import HfApi, RepoFile, constants, errors, hf_hub_url
@@ -20,6 +18,7 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
 )
 
 from crosslens.core import InputError, StopError
+from crosslens.datasets.streams import SizedStream
 
 CHUNK_BYTES = 1024**2
 _RECONNECTIONS = 5
@@ -40,7 +39,7 @@ class Repository:
         return io.BufferedReader(_Remote(self._name, url, self.files[path].size))
 
     def partial(self, path: str, to: Path) -> Path:
-        """Where a download gathers. A new version of the file does not go on from the old."""
+        """Return where a download gathers. A new version does not go on from the old."""
         return to.with_name(f".{to.name}.{self.files[path].blob_id[:8]}.partial")
 
     def download(self, path: str, to: Path) -> None:
@@ -65,37 +64,22 @@ def _is_intact(path: Path, entry: RepoFile) -> bool:
     return found == (entry.lfs.sha256 if entry.lfs else entry.blob_id)
 
 
-class _Remote(io.RawIOBase):
+class _Remote(SizedStream):
     """One response is read for as long as reads go forward, so a run of members is one request."""
 
     def __init__(self, repository: str, url: str, size: int) -> None:
-        self._repository, self._url, self._size = repository, url, size
-        self._position = self._chunk_start = 0
+        super().__init__(size)
+        self._repository, self._url, self._chunk_start = repository, url, 0
         self._chunk = b""
         self._chunks: Iterator[bytes] | None = None
         self._response = ExitStack()
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        if self._position >= self._size:
-            return 0
+    def read_on(self, most: int) -> memoryview:
         if not 0 <= self._position - self._chunk_start < len(self._chunk):
             with _explain_errors(self._repository):
                 self._reach()
         start = self._position - self._chunk_start
-        data = memoryview(self._chunk)[start : start + len(buffer)]
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+        return memoryview(self._chunk)[start : start + most]
 
     def close(self) -> None:
         self._response.close()

@@ -16,6 +16,7 @@ from crosslens.core.progress import notify, progress
 from crosslens.core.threads import concurrently
 from crosslens.datasets import archives
 from crosslens.datasets.hub import Repository
+from crosslens.datasets.streams import JoinedStream
 
 _DOWNLOADS_AT_ONCE = 8
 STAGING = ".crosslens-archives"
@@ -56,7 +57,7 @@ class ArchiveSource:
             return (local / part).open("rb") if local else self.hub.open(part)
 
         sizes = {part: self.hub.files[part].size for part in self.parts}
-        return archives.join_parts([(n, partial(open_part, part)) for part, n in sizes.items()])
+        return BufferedReader(JoinedStream([(n, partial(open_part, p)) for p, n in sizes.items()]))
 
     def needs_download(self) -> bool:
         """Tell whether it is a compressed tar file, which cannot be read from the middle."""

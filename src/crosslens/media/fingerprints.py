@@ -7,7 +7,7 @@ hold only the first part.
 import hashlib
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, Self
@@ -69,6 +69,17 @@ class _Snapshot(NamedTuple):
 def fingerprint(video: Video) -> str:
     """Return a digest of all of a video's content. A file is read once, until it changes."""
     return _Snapshot.take(video).fingerprint()
+
+
+def digest_footage(videos: Iterable[Video]) -> str:
+    """Return one digest of many videos' content. Any that cannot be read is passed over."""
+
+    def read(video: Video) -> str:
+        with suppress(MediaError):
+            return fingerprint(video)
+        return ""
+
+    return digest(sorted(concurrently(read, set(videos), READS_AT_ONCE)))
 
 
 def sample_content(video: Video) -> str:

@@ -111,7 +111,7 @@ class Source:
             raise MediaError(
                 f"{self.path} has {len(streams)} video track(s), so there is no track {track}."
             )
-        main = streams[track - 1]
+        main: av.VideoStream = streams[track - 1]
         for stream in self._container.streams:
             if stream is not main:
                 stream.discard = Discard.all
