@@ -131,10 +131,12 @@ def test_sft(step, kind, micro_batch, shares, options):
     ("kind", "micro_batch", "shares", "options"), [*CASES, ("qwen3_vl", 1, True, {"blind": True})]
 )
 def test_grpo(step, monkeypatch, kind, micro_batch, shares, options):
-    groups, roll_out, earned = [], trainers._Reinforced.roll_out, [0, 1, 0.5, 0] + [1] * 4
+    groups, roll_out, earned = [], trainers._Reinforced.roll_out, [0, 1, 0.5, 0.25] + [1] * 4
 
     def note(trainer, ids):
         rolled = roll_out(trainer, ids)
+        for reply, length in zip(rolled["completion_ids"], (1, 4, 2, 2), strict=True):
+            del reply[length:]  # random weights seldom end a reply
         groups.append((ids[0], rolled["completion_ids"]))
         return rolled
 

@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from crosslens.adaptation.trainable import score_only_replies, unwrap
 from crosslens.core import InputError, Reply
 from crosslens.models.local.batches import TokenizedPrompt, join_inputs, place_inputs
 from crosslens.models.local.checkpoint import list_media_tokens
+from crosslens.models.local.lengths import split_into_batches
 from crosslens.models.local.replies import decode_reply
 
 _CHECKPOINTS = 10
@@ -95,11 +97,12 @@ class _Reinforced(_Base, GRPOTrainer):  # type: ignore[misc]
     """
 
     prompt: TokenizedPrompt
+    pass_tokens: int
+    """Where replies share their prompt, how many of their tokens go through the model at once."""
 
     def roll_out(self, ids: Sequence[str]) -> dict[str, Any]:
         (id,) = set(ids)
         self.prompt = self.tensors.tokenize(id)
-        self._passes_left, self._has_advantage = self.args.steps_per_generation, False
         with self.accelerator.autocast():
             inputs = self._prepare_generation(len(ids))
         with (
@@ -127,17 +130,31 @@ class _Reinforced(_Base, GRPOTrainer):  # type: ignore[misc]
             return reader.prepare_generation([prompt] * copies, [state] * copies)
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        rows, length = len(inputs["prompt_ids"]), self.prompt.length - 1
-        self._passes_left -= 1
-        self._has_advantage |= bool(inputs["advantages"].any())
-        # Replies that all scored the same give no gradient, so none goes back through the prompt.
-        stays_open = self._passes_left or not self._has_advantage
-        awaited = [name_prefix(self.prompt, length)] if stays_open else []
-        with self.show([self.prompt] * rows, [length] * rows, awaited):
-            loss = super().compute_loss(model, inputs, *args, **kwargs)
-        if self.prefixes and not self._passes_left:
+        if not self.prefixes:
+            with self.show([self.prompt] * len(inputs["prompt_ids"]), [], []):
+                return super().compute_loss(model, inputs, *args, **kwargs)
+
+        def score(rows: list[int], keeps_prompt: bool) -> Any:
+            some = {name: v[rows] if v.ndim else v for name, v in inputs.items()}
+            for name in ("completion_ids", "completion_mask"):
+                some[name] = some[name][:, : max(lengths[row] for row in rows)]
+            awaited = [name_prefix(self.prompt, length)] * keeps_prompt
+            with self.show([self.prompt] * len(rows), [length] * len(rows), awaited):
+                return super(_Reinforced, self).compute_loss(model, some, *args, **kwargs)
+
+        length, lengths = self.prompt.length - 1, inputs["completion_mask"].sum(1).tolist()
+        if not (rows := inputs["advantages"].nonzero()[:, 0].tolist()):
+            # All scored the same, so the gradient is 0. The shortest stands for them.
+            loss = score([lengths.index(min(lengths))], keeps_prompt=True)
             self.prefixes.drop()
-        return loss
+            return loss
+        *earlier, last = split_into_batches({row: lengths[row] for row in rows}, self.pass_tokens)
+        loss = 0
+        for rows in earlier:  # the trainer takes only the last pass back
+            with self.accelerator.no_sync(model):
+                self.accelerator.backward(part := score(rows, keeps_prompt=True))
+            loss += part.detach()
+        return loss + score(last, keeps_prompt=False)
 
 
 def refuse_unknown_trl() -> None:
@@ -159,6 +176,8 @@ def build_trainer(
     tensors = Tensors(lessons, unwrap(model), processor)
     prefixes = open_shared_prefixes(unwrap(model), tensors.reader)
     on_gpu = torch.accelerator.is_available()
+    # Replies that share their prompt come to the trainer together, and it divides them itself.
+    together = recipe.generations if prefixes and recipe.method == "grpo" else recipe.micro_batch
     settings = {
         "output_dir": str(folder),
         "max_steps": steps,
@@ -166,8 +185,8 @@ def build_trainer(
         "lr_scheduler_type": "cosine_with_min_lr",
         "lr_scheduler_kwargs": {"min_lr_rate": 0.1},  # so that going on to more steps starts warm
         "warmup_steps": steps // 10,
-        "per_device_train_batch_size": recipe.micro_batch,
-        "gradient_accumulation_steps": recipe.passes_per_step(n),
+        "per_device_train_batch_size": together,
+        "gradient_accumulation_steps": replace(recipe, micro_batch=together).passes_per_step(n),
         "seed": recipe.seed,
         "use_cpu": not on_gpu,
         "bf16": model.config.dtype == torch.bfloat16,
@@ -203,12 +222,13 @@ def build_trainer(
         trainer.model_accepts_loss_kwargs = True
     else:
         protocol = lessons.job.protocol
-        tokens = _THINKING_TOKENS if protocol.think else _REPLY_TOKENS
+        usual = _THINKING_TOKENS if protocol.think else _REPLY_TOKENS
+        tokens = protocol.generation.max_tokens or usual
         config = GRPOConfig(
             **settings,
             num_generations=recipe.generations,
-            steps_per_generation=recipe.generations // recipe.micro_batch,
-            max_completion_length=protocol.generation.max_tokens or tokens,
+            steps_per_generation=recipe.generations // together,
+            max_completion_length=tokens,
             # A sampled one would have no features to stand for.
             generation_kwargs={"suppress_tokens": list_media_tokens(model)},
             reward_weights=list(rewards.WEIGHTS.values()),
@@ -223,6 +243,7 @@ def build_trainer(
                 reward_funcs=_build_rewards(lessons, lambda tokens: _read_reply(trainer, tokens)),
                 rollout_func=lambda ids, trainer: trainer.roll_out(ids),
             )
+        trainer.pass_tokens = recipe.micro_batch * tokens
     trainer.tensors, trainer.prefixes = tensors, prefixes
     trainer.remove_callback(PrinterCallback)
     if not on_gpu:

@@ -18,6 +18,7 @@ from crosslens.models.embeddings.pins import PINS, refuse_wrong_libraries
 from crosslens.models.embeddings.presets import PRESETS, EmbedderConfig
 from crosslens.models.embeddings.texts import Access
 from crosslens.models.embeddings.weights import locate, locate_commit
+from crosslens.models.local.lengths import split_into_batches
 from crosslens.models.local.weights import (
     describe_error,
     hide_progress_bars,
@@ -171,16 +172,6 @@ class ServedEmbedder:
 
     def close(self) -> None:
         """Its connections last only as long as `embed`."""
-
-
-def split_into_batches(sizes: Mapping[str, int], most_tokens: int) -> Iterator[list[str]]:
-    """Yield texts of like length, within `most_tokens` once padded. The longest come first."""
-    texts = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    start = 0
-    while start < len(texts):
-        count = max(1, most_tokens // max(1, sizes[texts[start]]))
-        yield texts[start : start + count]
-        start += count
 
 
 def unit_embedding(text: str, numbers: ArrayLike) -> Embedding:

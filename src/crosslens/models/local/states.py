@@ -155,8 +155,12 @@ class PrefixReader:
 
 def _stack(rows: Sequence[torch.Tensor], length: int, axis: int, along: int = 0) -> torch.Tensor:
     """Join tensors, each padded at the start of an axis that is counted from the end."""
-    if len(rows) == 1:
-        return rows[0]
+    if all(
+        row is rows[0] for row in rows
+    ):  # as for a prompt's sampled replies, so nothing is copied
+        shape = list(rows[0].shape)
+        shape[along] = len(rows)
+        return rows[0].expand(shape)
     later = (0, 0) * (-axis - 1)
     pad = torch.nn.functional.pad
     return torch.cat([pad(row, (*later, length - row.shape[axis], 0)) for row in rows], along)
