@@ -187,3 +187,20 @@ def test_subtitles_stand_by_their_times(tmp_path):
     assert layout() == ["#", "#", "#"]
     assert layout(subtitles=True) == ["#", "Hello", "#", "Bye", "#"]
     assert layout(subtitles=True, input="video") == ["#", "0.0, 2.0, 4.0", "Hello", "Bye"]
+
+
+def test_stored_replies_keep_the_kinds_that_they_were_given_under(tmp_path):
+    keys = {"Is it open?": "FALSE", "When does it open?": "0:42", "How many?": "four"}
+    rows = [{"question": question, "answer": key} for question, key in keys.items()]
+    load(tmp_path, *(row | {"kind": "open"} for row in rows))
+    (tmp_path / "replies.csv").write_text("id,reply\nquestion-1,false")
+    run = tmp_path / "run"
+    before = crosslens.import_replies(
+        "custom", data=tmp_path, replies=tmp_path / "replies.csv", out=run
+    )
+    assert [question.kind for question in load(tmp_path, *rows)] == ["yes_no", "moment", "count"]
+    after = crosslens.score(run, data=tmp_path)
+    assert (after.protocol, after.scores) == (before.protocol, before.scores)
+    load(tmp_path, rows[0] | {"answer": "TRUE"}, *rows[1:])
+    with pytest.raises(InputError, match="question-1 changed"):
+        crosslens.score(run, data=tmp_path)

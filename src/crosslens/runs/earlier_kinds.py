@@ -7,10 +7,11 @@ count. Asking the remaining questions as another kind would mix two prompts in o
 from collections.abc import Sequence
 from dataclasses import replace
 
-from crosslens.core import Question
+from crosslens.benchmarks.table.keys import KeyReader
+from crosslens.core import InputError, Question
+from crosslens.core.files import Row
 from crosslens.runs.identity import find_change
 from crosslens.runs.job import Job
-from crosslens.scoring.readers import read_answer
 
 
 def keep_earlier_kinds(job: Job, stored: Job) -> Job:
@@ -33,8 +34,11 @@ def keep_earlier_kinds(job: Job, stored: Job) -> Job:
 
 
 def _is_read_anew(was: Question, now: Question) -> bool:
-    return (
-        was.kind in ("open", "count")
-        and now.kind in {"yes_no", "moment", "number", "count"} - {was.kind}
-        and read_answer(str(was.answer), now.kind) == now.answer
-    )
+    later = {"yes_no", "moment", "number", "count"} - {was.kind}
+    if was.kind not in ("open", "count") or now.kind not in later:
+        return False
+    try:
+        _, key = KeyReader(Row({"answer": was.answer}, was.id), ()).read([now.kind])
+    except InputError:
+        return False
+    return key == now.answer
