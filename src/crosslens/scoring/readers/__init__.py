@@ -1,12 +1,11 @@
 """What a reply answers, as a careful person would read it, or None. Nothing is ever guessed."""
 
 from collections.abc import Sequence
-from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 
 from crosslens.core import Answer
 from crosslens.core.errors import unknown
-from crosslens.scoring.readers.statements import Reader
+from crosslens.scoring.readers.reader import Reader
 from crosslens.scoring.readers.text import MAX_REPLY_CHARS, json_in, visible_text
 
 __all__ = ["MAX_REPLY_CHARS", "VERSION", "json_in", "read_answer", "visible_text"]
@@ -14,32 +13,36 @@ __all__ = ["MAX_REPLY_CHARS", "VERSION", "json_in", "read_answer", "visible_text
 VERSION = 2
 """Part of every run's protocol. Raise it whenever a release reads some reply differently."""
 
-_KINDS = ("choice", "multi", "order", "interval", "count", "number", "yes_no", "moment")
+# Each is imported on first use, since compiling every kind's patterns would slow each start-up.
+_READERS = {
+    "choice": "letters:ChoiceReader",
+    "multi": "letters:MultiReader",
+    "order": "order:OrderReader",
+    "interval": "times:IntervalReader",
+    "moment": "times:MomentReader",
+    "count": "numbers:CountReader",
+    "number": "numbers:NumberReader",
+    "yes_no": "yes_no:YesNoReader",
+}
 
 
 def read_answer(
     reply: str, kind: str, options: Sequence[str] = (), n: int | None = None, *, question: str = ""
 ) -> Answer | None:
-    """The answer that `reply` gives, or None for a refusal, a hedge or reasoning that is cut off.
+    """Return the answer that a reply gives, or None for a refusal, a hedge or cut-off reasoning.
 
-    By `kind`: choice "B", multi "BD", order [2, 3, 1], interval [15.0, 23.0] in seconds, count 4.
-    `options` are the options' texts without their letters, and `n` is the number of things to
-    put in order. Time is linear in the reply's length.
+    Args:
+        reply: The model's text. Reading takes time linear in its length.
+        kind: The form of the answer: choice "B", multi "BD", order [2, 3, 1], interval
+            [15.0, 23.0] and moment 15.0 in seconds, count 4, number 2.5, or yes_no "yes".
+        options: The options' texts, without their letters.
+        n: The number of things to put in order.
+        question: The question's text. Numbers that a reply repeats from it are not answers.
     """
-    reader = _reader_for(kind)(options, n)
-    if (answer := reader.bare(reply.strip())) is not None:
+    if kind not in _READERS:
+        raise unknown("kind of answer", kind, _READERS)
+    reader: Reader = resolve_name(f"{__name__}.{_READERS[kind]}")(options, n, question)
+    if (answer := reader.read_bare(reply.strip())) is not None:
         return answer
     text = visible_text(reply)
-    if (answer := reader.bare(text)) is not None:
-        return answer
     return reader.read(text) if len(text) <= MAX_REPLY_CHARS else None
-
-
-@cache
-def _reader_for(kind: str) -> type[Reader]:
-    """Imported on first use, since compiling every kind's patterns would slow each start-up."""
-    if kind not in _KINDS:
-        raise unknown("kind of answer", kind, _KINDS)
-    name = kind.title().replace("_", "")
-    reader: type[Reader] = getattr(import_module(f"{__name__}.{kind}"), f"{name}Reader")
-    return reader

@@ -1,30 +1,51 @@
-"""Words that tell what a sentence does: conclude, suppose, retract or decline."""
+"""Words that tell what a sentence does: state an answer, conclude, suppose, retract or decline."""
 
 import re
 
 
 def pattern(source: str) -> re.Pattern[str]:
-    """In any letter case, and with a word boundary between Chinese and a letter or digit."""
+    """Compile for any letter case, with a word boundary between Chinese and a letter or digit."""
     return re.compile(source, re.IGNORECASE | re.ASCII)
 
 
 def words(english: str, anywhere: str = "") -> re.Pattern[str]:
-    """Whole English words, or Chinese words and symbols anywhere."""
+    """Compile a pattern of whole English words, and of Chinese words and symbols anywhere."""
     return pattern(rf"\b(?:{english})\b" + (f"|{anywhere}" if anywhere else ""))
 
 
+IS = r"(?:is|are|was|were|(?:would|should|must|will|(?:seems|appears|has) to) be|remains|becomes)\b"
+STATES = pattern(
+    r"\b(?:answers?|ans|prediction|guess|(?:correct|best|right|final|closest|likely|appropriate"
+    r"|accurate|plausible|suitable|matching|selected|my) (?:answer )?(?:options?|choices?|match"
+    r"|statements?|response|letters?))"
+    r"(?:\(s\))?(?: (?:to|for|from|here|among|that|based|given)\b[^.:\n]{0,80}?)?"
+    rf"(?: (?:\w+ly )?{IS} ?:?|[\"'\]]? ?[:=]|(?<=answer)(?:'s\b| ?\n| - )|(?<=my answer) to\b)"
+    r"|\b(?:i|we)(?:'d|'ll|'m| would| will| am| must)? (?:choose|pick|select|say|guess|go with"
+    r"|going with|lean towards?)\b:?"
+    r"|\b(?:respuesta|resposta|réponse|antwort|risposta)(?: \w+)?(?: (?:es|é|est|ist|è) | ?:)"
+    r"(?:la\b)?|[Оо]твет ?:|(?:答案|正确的?选项|正解|答え|정답)(?:应该?)?[是为选は은\]]? ?:?"
+    r"|(?:故|应该?|我|因此|所以)选择?(?!项)"
+)
 CONCLUDES = words(
-    r"therefore|thus|hence|so(?! far| that)|overall|conclusion|conclude|in summary|in short"
-    r"|(?:this|that|which) (?:suggests|indicates|means|leaves|makes|gives|implies)|leaving"
-    r"|(?:giving|making)(?= \d)"
-    r"|best guess|educated guess|most likely",
+    r"therefore|thus|hence|(?<!or )so(?! far| that| on| many)|overall|conclusion|conclude|leaving"
+    r"|in summary|in short|(?:this|that|which) (?:suggests|indicates|means|leaves|makes|gives"
+    r"|implies)|(?:giving|making)(?= \d)|best guess|educated guess|most likely"
+    r"|final (?:value|result|count|number|order|sequence)",
     "因此|所以|综上|故|可见",
 )
 CORRECTS = pattern(
-    r"(?:^|(?<=[.!?,;\n-])|(?<=\bbut)|(?<=\boh)) ?(?:(?:no )?wait\b|actually\b|no[,:]|sorry[,:]"
+    r"(?:(?<=[.!?,;\n-])|(?<=\bbut)|(?<=\boh)) ?(?:(?:no )?wait\b|actually\b|no[,:]|sorry[,:]"
     r"|oops\b|correction\b|corrected\b|on (?:second thought|reflection|closer)|scratch that"
     r"|i mean\b|(?:looking|checking|counting) again|let me (?:correct|reconsider|recount|re-?check)"
     r"|等等|不对[,!]|更正)"
+)
+THINKS_ALOUD = pattern(
+    r"^\W*(?:okay|ok|alright|got it|so|well|first, i)\b|\b(?:let me(?! know| explain)|let's"
+    r"|(?:i|we) (?:\w+ )?need to|the user (?:is ask|ask|want))|^(?:好的?|嗯)[，,]|让我|我需要|用户"
+)
+RECONSIDERS = pattern(
+    r"(?:^|(?<=[.!?\n。])|(?<=\bbut))\W{0,3}(?:wait\b|hmm|actually,|alternatively|maybe|perhaps"
+    r"|let me (?:re|double|check|think|verify)|等等|不对)"
 )
 SUPPOSES = words(
     r"if(?! (?:i|we|forced)\b)|unless|whether|suppose|(?:might|may|could) (?:think|say|assume)"
@@ -34,41 +55,36 @@ SUPPOSES = words(
 DECLINES = words(
     r"(?:cannot|can ?not|can't|(?:unable|not able|impossible|not possible|no way|difficult|hard)"
     r" to) (?:\w+ly |be )?(?:determine|tell|say|see|view|identify|answer|provide|judge|decide"
-    r"|choose|count|find|assist|help|know|access|solve|select|watch|give|order|calculate)\w*"
-    r"|(?:(?:not|n't) (?:\w+ )?(?:enough|sufficient)|insufficient|need more) (?:\w+ )?"
-    r"(?:information|context|data|detail)|don't know"
-    r"|not (?:sure|clear|listed|appropriate|feel comfortable)"
-    r"|none of (?:the|these)(?: \w+)? (?:above|options|choices|answers)|please provide",
+    r"|choose|count|find|assist|help|know|access|solve|select|watch|give|order|calculate|infer)\w*"
+    r"|(?:not|\w+n't|no|insufficient|need) (?:\w+ ){0,3}(?:information|context|data|details?)"
+    r"|don't know|not (?:sure|clear|listed|appropriate|provided|feel comfortable)|inconclusive"
+    r"|unclear|none of (?:the|these)(?: \w+)? (?:above|options|choices|answers)|please provide",
     "无法|不能确定|不确定|抱歉",
-)
-THINKS_ALOUD = pattern(
-    r"^\W*(?:okay|ok|alright|got it|so|well|first, i)\b|\b(?:let me|let's|(?:i|we) (?:\w+ )?need to"
-    r"|the user (?:is ask|ask|want))|^(?:好的?|嗯)[，,]|让我|我需要|用户"
-)
-RECONSIDERS = pattern(
-    r"(?:^|(?<=[.!?\n。])|(?<=\bbut))\W{0,3}(?:wait[,. ]|hmm|actually,|alternatively|maybe|perhaps"
-    r"|let me (?:re|double|check|think|verify)|等等|不对)"
 )
 TURNS = words(r"but|however|nevertheless|still|though|although|yet", "但|不过")
 NEGATES = words(r"not|no|never|cannot|\w+n't|neither|nor", "不|没|未")
-CONCEDES = words("although|though|alternatively")
-EXPLAINS = words(r"because|since|as(?! well| follows)|given|due to", "因为")
+_EXPLAINS = words(
+    r"because|since|(?<=,) as|as(?= the| it| there| they)|(?<=,) given|due to", "因为"
+)
 
-_CONCESSION = pattern(r"(?:while|although|though|even though|even if)\b[^,]*,")
-_CLAUSE_END = pattern(r"[;,]|\bbut\b")
+_CONCESSION = pattern(r"(?:while|although|though|even though|even if|if)\b[^,]*,")
+_ASIDE = words(f"{NEGATES.pattern}|although|though|alternatively")
 
 
-def asserted(sentence: str) -> str:
-    """The part of a sentence that is claimed, as opposed to asked, supposed or declined."""
-    if sentence.endswith("?"):
-        return ""
+def find_claim(sentence: str) -> str:
+    """Return the part of a sentence that is claimed, as opposed to asked, supposed or declined."""
     doubt = DECLINES.search(sentence) or SUPPOSES.search(sentence)
-    if not doubt:
-        return sentence
+    if sentence.endswith("?") or not doubt:
+        return "" if sentence.endswith("?") else sentence
     concession = _CONCESSION.match(sentence)
     is_conceded = concession and concession.end() >= doubt.end()
     turn = concession if is_conceded else TURNS.search(sentence, doubt.end())
-    return sentence[turn.end() :] if turn else ""
+    before = (
+        sentence[: doubt.start()].rpartition(",")[0]
+        if doubt.re is SUPPOSES and doubt[0] != "whether"
+        else ""
+    )
+    return sentence[turn.end() :] if turn else before
 
 
 def after_last(cue: re.Pattern[str], text: str) -> str | None:
@@ -77,15 +93,14 @@ def after_last(cue: re.Pattern[str], text: str) -> str | None:
 
 
 def last_clause(text: str) -> str:
-    return _CLAUSE_END.split(text)[-1]
+    return re.split(r"[;,]|\bbut\b", text[-200:])[-1]
+
+
+def is_aside(lead: str) -> bool:
+    """Tell whether the words before a candidate deny it, or only concede it."""
+    return bool(_ASIDE.search(last_clause(lead)))
 
 
 def before_reasons(text: str) -> str:
-    return EXPLAINS.split(text, maxsplit=1)[0]
-
-
-def is_cut_off(parts: list[str]) -> bool:
-    """Whether the last of several sentences is long, and stops at a word or a comma."""
-    if len(parts) < 2 or len(parts[-1].split()) < 4:
-        return False
-    return parts[-1][-1].isalpha() or parts[-1][-1] in ",:=("
+    """Return a sentence without the reasons that open or close it."""
+    return _EXPLAINS.split(re.sub(r"(?i)^(?:since|because|as|given) [^,]*,", "", text))[0]

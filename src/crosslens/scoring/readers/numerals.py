@@ -1,4 +1,4 @@
-"""Numbers written as English or Chinese words."""
+"""Numbers written as English or Chinese words, and dates, which hold no answers."""
 
 import re
 
@@ -24,6 +24,15 @@ _PRONOUN = re.compile(
     r"|next) one|one (?:another|by one|might|could|can|may|would|must))\b",
     re.IGNORECASE,
 )
+_PHRASES = {"once": "1", "twice": "2", "a single": "1", "a dozen": "12", "a pair of": "2"}
+_PHRASE = re.compile(rf"\b(?:{'|'.join(_PHRASES)})\b(?! the| again| you| we| it)", re.IGNORECASE)
+_MONTH = (
+    r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|[ey]|ust|t?ember|ober)?"
+)
+DATE = re.compile(
+    rf"(?i)\b(?:(?:\d\d? )?{_MONTH}\.?(?: \d\d?(?:st|nd|rd|th)?,?)? \d{{4}}|\d{{4}}-\d\d-\d\d"
+    r"|\d\d?/\d\d?/\d{4})\b"
+)
 _CHINESE_NUMBER = re.compile(
     r"(?<![第同每另这那唯统])([一二两三四五六七八九]?十[一二三四五六七八九]?|[零一二两三四五六七八九])"
     r"(?![共些起直样致般定下])"
@@ -31,7 +40,8 @@ _CHINESE_NUMBER = re.compile(
 
 
 def with_digits(text: str) -> str:
-    """`twenty-one` and `二十一` as `21`. The pronoun in "the red one" is no number."""
+    """Write `twenty-one` and `二十一` as `21`. The pronoun in "the other one" is no number."""
+    text = _PHRASE.sub(lambda phrase: _PHRASES.get(phrase[0].lower(), phrase[0]), text)
     text = _PRONOUN.sub(lambda match: re.sub("(?i)one", "someone", match[0]), text)
     text = _ENGLISH.sub(_from_english, text)
     return text if text.isascii() else _CHINESE_NUMBER.sub(_from_chinese, text)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 MAX_REPLY_CHARS = 200_000
@@ -37,6 +38,7 @@ _REWRITES = [
         ("\\", r"\\[dt]?frac ?\{([^{}]{1,40})\} ?\{([^{}]{1,40})\}", r" \1/\2"),
         ("\\", rf"\}} {{0,3}}(,|and|or|to|-) {{0,3}}{_BOX}", r" \1 "),
         ("\\", _BOX, " answer: "),
+        ("\\", r"\\(?:times|cdot)\b", "×"),
         ("\\", r"\\", " "),
         (" /", r"(?<=\d) / (?=\d)", "/"),
         ("&", r"&gt;", ">"),
@@ -50,11 +52,16 @@ _REWRITES = [
         ("\n", r" ?\n[\n #>]*", "\n"),
     )
 ]
+_FUNCTION_WORDS = re.findall(
+    r"\S+",
+    "a an the this that there is are was were be been do does did has have can could would will it "
+    "of in on to at for by and what how many not no isn't aren't doesn't don't wasn't didn't",
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.) |\n")
 
 
 def visible_text(reply: str) -> str:
-    """The reply without its reasoning blocks. It is empty if the reply is cut off inside one."""
+    """Return a reply without its reasoning blocks. It is empty if it is cut off inside one."""
     kept: list[str] = []
     start, inside = 0, False
     for edge in _REASONING_EDGE.finditer(reply):
@@ -72,7 +79,7 @@ def visible_text(reply: str) -> str:
 
 
 def json_in(text: str) -> dict[str, Any] | None:
-    """The last whole JSON object in a reply, fenced or not, outside its reasoning blocks."""
+    """Return the last whole JSON object in a reply, fenced or not, outside its reasoning blocks."""
     text = visible_text(text)
     decoder, opening = json.JSONDecoder(strict=False), re.compile(r'\{\s*"')
     found, position, broken = None, 0, 0
@@ -89,12 +96,38 @@ def json_in(text: str) -> dict[str, Any] | None:
 
 
 def plain(text: str) -> str:
-    """Text without markup, in ASCII punctuation and single spaces. A box becomes `answer:`."""
+    """Take out markup, and write ASCII punctuation and single spaces. A box becomes `answer:`."""
     text = text.translate(_LOOK_ALIKES)
     for trigger, pattern, replacement in _REWRITES:
         if trigger in text:
             text = pattern.sub(replacement, text)
     return text.strip().lstrip("#> ")
+
+
+def unquote(text: str) -> str:
+    """Take out quotations of several words, which repeat the question or a caption."""
+    return re.sub(r'(?<=\w )"(?=[^"\s]*[a-zA-Z][^"\s]* \S+ )[^"\n]{1,400}"', "that", text)
+
+
+def content_words(text: str) -> list[str]:
+    """Return the stems of the words that carry a text's meaning, in order."""
+    found = re.findall(r"[a-z0-9']+", text.lower())
+    return [
+        re.sub(r"(?<=\w{3})(?:e?s|e?d|ing|e)$", "", w) for w in found if w not in _FUNCTION_WORDS
+    ]
+
+
+@lru_cache(16)
+def find_asking(question: str) -> str:
+    """Return the sentence of a question that asks, without what leads up to it."""
+    parts = sentences(plain(question))
+    return "".join(([part for part in parts if "?" in part] or parts)[-1:])
+
+
+def is_unfinished(parts: list[str]) -> bool:
+    """Tell whether the last of several sentences is long, and stops at a word or a comma."""
+    is_long = len(parts) > 1 and len(parts[-1].split()) >= 4
+    return is_long and (parts[-1][-1].isalpha() or parts[-1][-1] in ",:=(")
 
 
 def sentences(text: str) -> list[str]:
