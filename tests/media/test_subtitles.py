@@ -25,7 +25,7 @@ FILES = {
     "points.srt": SRT.replace(",500", ".500").replace(",000", ".000"),
     "a.vtt": "WEBVTT - a title\nKind: captions\n\nSTYLE\n::cue { color: red }\n\nfirst\n"
     "00:01.500 --> 00:03.000 align:start\n<v Guard>Stop &amp; <00:02.000><c>wait,</c>\n门口\n\n"
-    "NOTE not spoken\n\nsecond\n00:01:05.000 --> 00:01:07.250\nGate 12",
+    "NOTE not spoken\n\n   \n\n  \nsecond\n00:01:05.000 --> 00:01:07.250\nGate 12",
     "lines.json": json.dumps(
         [
             {"start": "00:01:05.000", "end": "00:01:07.250", "line": "Gate 12"},

@@ -20,6 +20,7 @@ from crosslens.media.samplers import pieces
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
 _TIMES = re.compile(r"^ *\d+[:.,][\d:.,]+ *-+> *\d.*", re.MULTILINE)
 _TIMES_ABOVE_TEXT = re.compile(rf"({_TIMES.pattern})\n.*\S", re.MULTILINE)
+_CUE = re.compile(rf"{_TIMES.pattern}(?:\n(?!{_TIMES.pattern}).+)*", re.MULTILINE)
 _REMEDY = "Each cue starts with a line such as 00:01:05.000 --> 00:01:07.500."
 _SHORTEST_SECONDS = 1.0
 
@@ -72,6 +73,8 @@ def _parse_cues(text: str, path: Path) -> list[Subtitle]:
 
     lines = []
     kind = "webvtt" if text.startswith("WEBVTT") else "srt"
+    if kind == "webvtt":  # FFmpeg stops at any other block, even the padding in Netflix's files
+        text = "\n\n".join(["WEBVTT", *(cue[0].lstrip() for cue in _CUE.finditer(text))])
     try:
         with av.open(io.BytesIO(f"{text}\n".encode()), "r", format=kind) as container:
             for packet in container.demux():
