@@ -1,5 +1,6 @@
 """One module or folder for each benchmark: its files, protocol, prompts and aggregation."""
 
+from crosslens.benchmarks.authors_format import AuthorsFormat
 from crosslens.benchmarks.base import (
     Benchmark,
     Card,
@@ -15,7 +16,7 @@ from crosslens.benchmarks.registry import BenchmarkLike, benchmark_names, find_b
 from crosslens.scoring.judges import Inquiry, Pair, fenced
 
 __all__ = [
-    "Benchmark", "BenchmarkLike", "Card", "Download", "Inquiry", "Overview", "Pair", "Published",
-    "Result", "benchmark_names", "fenced", "find_benchmark", "mean_of", "pooled", "pooled_by",
-    "survey_questions",
+    "AuthorsFormat", "Benchmark", "BenchmarkLike", "Card", "Download", "Inquiry", "Overview",
+    "Pair", "Published", "Result", "benchmark_names", "fenced", "find_benchmark", "mean_of",
+    "pooled", "pooled_by", "survey_questions",
 ]  # fmt: skip
