@@ -20,6 +20,7 @@ class ClipCC(Benchmark):
         title="CLIP-CC-Bench",
         about="Describe a 90-second film clip in a paragraph, to be compared with a person's.",
         tasks=(TASK,),
+        ranking="borda",
         main_score="hm_cf",
         licence="CC BY 4.0 for the descriptions; the clips stay with their owners",
         citation=(

@@ -76,6 +76,7 @@ class CrossVid(Benchmark):
         title="CrossVid",
         about="Comparing, aligning and ordering across 2 to 6 videos, segments or drone views.",
         tasks=TASKS,
+        error_kinds="crossvid",
         main_score="O.Avg",
         licence="Annotations: CC BY 4.0. Each video keeps the terms of its source.",
         citation="Jingyao Li et al., CrossVid, AAAI 2026, arXiv:2511.12263",
