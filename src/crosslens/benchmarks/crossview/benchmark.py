@@ -100,8 +100,9 @@ class CrossView(Benchmark):
         return share_budget(question, view, timelines, budget and budget * len(question.views))
 
     def prompt(self, question: Question, footage: Footage, wording: Wording) -> Prompt:
-        if not question.views or (question.kind == "choice" and not question.options):
-            lacking = "options" if question.views else "video_paths"
+        lacks_options = question.kind == "choice" and not question.options
+        if lacks_options or not (question.views or footage.is_blind):
+            lacking = "options" if question.views or footage.is_blind else "video_paths"
             raise QuestionError(f"Its row has no {lacking}, so it can be scored but not asked.")
         parts = wording.fill(
             f"ask.{question.kind}",
