@@ -72,6 +72,8 @@ def test_names_give_the_start_times_in_any_order(names):
     [
         ("000001 000002 000003", {}, [0, 60, 120], "end to end"),
         ("GX010042 GX020042 GX030042", {}, [0, 60, 120], "end to end"),
+        ("20240131_0001 20240131_0002", {"lengths": 20}, [0, 20], "end to end"),
+        ("20240131_1400 20240131_1401 20240131_1405", {}, [0, 60, 300], "four digits"),
         ("b a c", {"listed": True}, [0, 60, 120], "end to end"),
         ("p1 p2 p3", {"created": [500, 501, 502]}, [0, 60, 120], "end to end"),  # when exported
         ("p1 p2 p3", {"created": [500, 560, 900]}, [0, 60, 400], "start at"),

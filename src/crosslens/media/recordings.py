@@ -24,11 +24,12 @@ _APART = r"[-_./\\ ]"
 _TIME = rf"(?P<hour>\d\d)(?:{_APART}|[:h])?(?P<minute>\d\d)(?:{_APART}|[:m])?(?P<second>\d\d)"
 _MILLISECONDS = r"(?:\.?(?P<milli>\d{3}))?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
+_DATE = rf"(?<!\d){_YEAR}{_APART}?(?P<month>\d\d){_APART}?(?P<day>\d\d)(?:{_APART}|T| at )?"
 _YEAR_FIRST = re.compile(
-    rf"(?<!\d){_YEAR}{_APART}?(?P<month>\d\d){_APART}?(?P<day>\d\d)(?:{_APART}|T| at )?"
-    rf"(?P<hour>\d\d)(?:{_APART}|[:h])?(?P<minute>\d\d)"
+    rf"{_DATE}(?!\d{{4}}(?!\d))(?P<hour>\d\d)(?:{_APART}|[:h])?(?P<minute>\d\d)"
     rf"(?:(?:{_APART}|[:m])?(?P<second>\d\d){_MILLISECONDS})?(?!\d)"
 )
+_FOUR_DIGITS = re.compile(rf"{_DATE}(?P<hour>\d\d)(?P<minute>\d\d)(?!\d)")
 _YEAR_LAST = tuple(
     re.compile(rf"(?<!\d)(?P<{a}>\d\d?)[-_.](?P<{b}>\d\d?)[-_.]{_YEAR}\D{{1,3}}{_TIME}(?!\d)")
     for a, b in (("day", "month"), ("month", "day"))
@@ -136,10 +137,16 @@ def _list_clocks(
     recordings: Sequence[Recording], lengths: Sequence[float]
 ) -> Iterator[tuple[list[float], str]]:
     """Yield start times that are less sure than a date, and count only if the files fit them."""
-    # A counter such as 000002 reads as a time too, but one that leaves no room for its file.
+    # Counters such as 000002 and 0002 read as times too, but their steps do not fit the files.
     times = _read_times_of_day(_SIX_DIGITS, [each.path for each in recordings])
     if times and all(abs(b - a) > 1 for a, b in pairwise(times)):
         yield times, "have six digits in their names, which are taken for the time of day"
+    times = _read_all(_read_date(_FOUR_DIGITS), [each.path for each in recordings])
+    if times and not any(
+        times[b] - times[a] == 60 and step > _CLOCK_SECONDS
+        for step, a, b in _list_steps(times, lengths)
+    ):
+        yield times, "have a date and four digits in their names, which are taken for the time"
     origins = [each.origin for each in recordings]
     if all(a < b for a, b in pairwise(origins)):
         yield origins, ""
