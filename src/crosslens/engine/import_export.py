@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from crosslens.benchmarks import Benchmark
+from crosslens.benchmarks import AuthorsFormat, Benchmark
 from crosslens.core import InputError
 from crosslens.core.disk import guard_writes, refuse_overwrite
 from crosslens.core.errors import join_names, unknown
@@ -58,11 +58,12 @@ def import_replies(
     )
     logs = lmms_logs.find_logs(source)
     is_table = not logs and _is_reply_table(source)
-    recorded = protocol if logs or is_table else job.benchmark.imported(source, protocol)
-    job = replace(job, protocol=recorded)
+    job = replace(job, protocol=protocol)
+    if isinstance(job.benchmark, AuthorsFormat) and not (logs or is_table):
+        job = replace(job, protocol=job.benchmark.imported(source, protocol))
     # A reply that --limit leaves out is not one to an unknown question.
     limited = protocol.limit is not None
-    whole = load_under(benchmark, data, replace(protocol, limit=None)) if limited else job
+    whole = load_under(job.benchmark, data, replace(protocol, limit=None)) if limited else job
     if logs:
         found = lmms_logs.read_logs(logs, whole.questions)
         model = model or lmms_logs.read_model_name(logs)

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from crosslens.benchmarks.authors_format import AuthorsFormat, local_server
 from crosslens.benchmarks.base import (
     Benchmark,
     Card,
     Download,
     Result,
-    local_server,
     mean_of,
     pooled,
 )
@@ -71,7 +71,7 @@ def _media_files(data: Path, questions: Sequence[Question]) -> Iterator[str]:
             yield name
 
 
-class CrossVid(Benchmark):
+class CrossVid(AuthorsFormat, Benchmark):
     card = Card(
         title="CrossVid",
         about="Comparing, aligning and ordering across 2 to 6 videos, segments or drone views.",

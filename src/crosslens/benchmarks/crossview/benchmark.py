@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from crosslens.benchmarks.base import Benchmark, Card, Download, Result, local_server, pooled
+from crosslens.benchmarks.authors_format import AuthorsFormat, local_server
+from crosslens.benchmarks.base import Benchmark, Card, Download, Result, pooled
 from crosslens.benchmarks.crossview import cameras, measures, result_files
 from crosslens.benchmarks.crossview.layout import CATEGORIES, DATASETS, dataset_of
 from crosslens.benchmarks.crossview.rows import load_questions
@@ -41,7 +42,7 @@ _ON_OPENAI = ("gpt-5.2", "gpt-5", "gpt-4o", "o3")
 _STRATEGIES = ("uniform", "stitched")
 
 
-class CrossView(Benchmark):
+class CrossView(AuthorsFormat, Benchmark):
     card = Card(
         title="CrossView",
         about="One scene from up to 16 cameras: driving, surveillance, skilled work and robots.",

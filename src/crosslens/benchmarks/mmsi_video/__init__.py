@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from crosslens.benchmarks.authors_format import AuthorsFormat
 from crosslens.benchmarks.base import Benchmark, Card, Download, Result, pooled, pooled_by
 from crosslens.benchmarks.mmsi_video import markers
 from crosslens.benchmarks.mmsi_video.questions import (
@@ -60,7 +61,7 @@ def _archives(data: Path, chosen: Sequence[Question]) -> Iterable[str]:
     return ["frames.zip", *(["ref_images.zip"] if any(q.references for q in chosen) else [])]
 
 
-class MMSIVideo(Benchmark):
+class MMSIVideo(AuthorsFormat, Benchmark):
     card = Card(
         title="MMSI-Video-Bench",
         about="1,106 choice questions on spatial layout, motion, planning and prediction, within "
