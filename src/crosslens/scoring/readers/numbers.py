@@ -36,13 +36,14 @@ _NUMBER = pattern(
 )
 _LIST_NUMBER = pattern(r"^\d{1,2}[.)] (?=\w.*\n+\d{1,2}[.)] )|(?<=\n)\d{1,2}[.)] (?=\w)")
 _MEASURE = pattern(
-    r"\b\d++(?::\d\d)++|\b(?:in|from|since|year|after|before) (?:19|20)\d\d\b"
+    r"\b\d++(?::\d\d)++|\b(?:in|from|since|year|after|before) (?:(?:19|20)\d\d\b(?: to )?)+"
     r"|(?<![\d.])[\d.]++(?: ?(?:-|to|and) ?[\d.]++)?[ -]?"
     r"(?P<unit>(?:s|secs?|seconds?|minutes?|fps|m|meters?|metres?)\b|[%°秒])"
 )
 _NOTHING = words(
     r"none(?! of the (?:\w+ )?(?:options|choices|above))|nobody|never|(?:not|\w+n't) (?:\w+ )?any"
-    r"|(?<!with )no(?= (?!(?:video|image|frame|footage|way|idea)|\w+ (?:\w+ )?provided)\w)",
+    r"|(?<!with )no(?= (?!(?:video|image|frame|footage|way|idea|solution|answer)"
+    r"|\w+ (?:\w+ )?provided)\w)",
     "没有",
 )
 _TOTAL = r"(?:total\w*|altogether|in all|combined|distinct|unique|different|共有?|总计?|合计)"

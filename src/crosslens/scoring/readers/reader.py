@@ -101,6 +101,8 @@ class Reader(ABC):
         text = plain(reply if enclosed is None else enclosed)
         if enclosed is not None and len(sentences(text)) == 1:
             text = f"answer: {text}"
+        own = re.split(r"\n(?:Question|Human|User):", text)[0]  # a model may invent further turns
+        text = own if cues.STATES.search(own) else text
         last = "".join(sentences(text[-200:])[-1:])
         is_open = re.search(r"[a-z,:-]$", last) and not cues.STATES.search(last)
         if is_open and len(cues.RECONSIDERS.findall(text)) > 2:  # thinking that was cut off
@@ -124,13 +126,15 @@ class Reader(ABC):
         for at in (len(parts) - 1, 0):
             if at in alone and len(alone) < 3:
                 return claims[at]
-        is_cut_off = is_unfinished(parts) and 0 not in claims
+        afterwards = " ".join(parts[max(claims, default=-1) + 1 :])
+        opening = "" if 0 in claims or cues.TURNS.search(text) else "".join(parts[:1])
+        gives_up = cues.DECLINES.search(_CAVEAT.sub("", f"{opening} {afterwards}"))
         for at in reversed(list(claims)[-3:]):
             reading = self.read_conclusion(find_claim(parts[at]))
-            if reading not in (None, UNCLEAR) and not _thinks_on(parts[at:]):
+            is_firm = cues.CONCLUDES.search(parts[at]) or not gives_up
+            if reading not in (None, UNCLEAR) and is_firm and not _thinks_on(parts[at:]):
                 return reading
-        afterwards = " ".join(parts[max(claims, default=-1) + 1 :])
-        gives_up = cues.DECLINES.search(_CAVEAT.sub("", afterwards))
+        is_cut_off = is_unfinished(parts) and 0 not in claims
         if gives_up or (is_cut_off and claims) or _thinks_on(parts):
             return None
         return self.read_details(parts, claims)
