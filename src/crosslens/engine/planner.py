@@ -191,7 +191,8 @@ class Planner:
             moments = zip(*(clip.frames for clip in clips), strict=True)
             grids = tuple(Grid(cells, labels) for cells in moments)
         references = tuple(Frame(image, 0, 0.0, self._render) for image in question.references)
-        return Footage(tuple(clips), grids, references, self._job.protocol.input == "video")
+        protocol = self._job.protocol
+        return Footage(tuple(clips), grids, references, protocol.input == "video", protocol.blind)
 
     def _refuse_fixed_options(self, question: Question, footage: Footage, prompt: Prompt) -> None:
         """A rotated key would be false under a prompt that does not follow the options."""
