@@ -32,6 +32,16 @@ def wrong_letter(row):
     return "AB"[row["answer"] == "A"]
 
 
+def fix(ledger, id, *fields):
+    ledger.keep(id, ledger.revise(ledger.row(id), *fields))
+
+
+def undo(ledger, name=""):
+    if id := ledger.find_undoable([name]):
+        ledger.undo(id, name)
+    return id
+
+
 def test_any_decisions_survive_restarts_and_undo_to_the_same_bytes(folder):
     original = (folder / "questions.jsonl").read_bytes()
     rng, ledger, log = Random(0), Ledger(folder), b""
@@ -41,12 +51,14 @@ def test_any_decisions_survive_restarts_and_undo_to_the_same_bytes(folder):
         id, verb = rng.choice(list(first)[:6]), rng.choice(["accept", "fix", "reject", "undo"])
         text = f"Edit {step}?" if verb == "fix" else states[-1][id][0]
         if verb == "undo":
-            assert (ledger.undo() is None) == (len(states) == 1)
+            assert (undo(ledger) is None) == (len(states) == 1)
             states = states[:-1] or states
         else:
             row = ledger.row(id)
-            fields = (text, row["options"], row["answer"]) if verb == "fix" else ()
-            getattr(ledger, verb)(id, *fields)
+            if verb == "fix":
+                fix(ledger, id, text, row["options"], row["answer"])
+            else:
+                getattr(ledger, verb)(id)
             mark = "rejected" if verb == "reject" else ("fixed", "accepted")[text == first[id]]
             if states[-1][id] != (text, mark):
                 states.append(states[-1] | {id: (text, mark)})
@@ -57,24 +69,38 @@ def test_any_decisions_survive_restarts_and_undo_to_the_same_bytes(folder):
         if (folder / "review.jsonl").exists():
             earlier, log = log, (folder / "review.jsonl").read_bytes()
             assert log.startswith(earlier)
-    while ledger.undo():
+    while undo(ledger):
         pass
     assert (folder / "questions.jsonl").read_bytes() == original
 
 
-def test_a_decision_that_missed_the_file_is_applied_and_a_torn_one_is_not(folder):
-    rows, ledger = rows_of(folder), Ledger(folder)
-    ledger.reject(rows[0]["id"])
-    ledger.accept(rows[1]["id"])
-    decided = rows_of(folder)
-    write_rows(folder, rows)
-    assert verify(folder).unsound == {rows[0]["id"]: "a person rejected it"}
+def test_a_decision_that_was_cut_off_is_not_in_force(folder):
+    rows = rows_of(folder)
+    Ledger(folder).accept(rows[1]["id"])
     with (folder / "review.jsonl").open("a") as log:
         log.write('{"id": "temporal-0003", "verdict": "rej')
+    Ledger(folder).accept(rows[2]["id"])
+    assert (verify(folder).accepted, verify(folder).rejected) == (2, 0)
+
+
+def test_no_undo_reaches_past_another_persons_decision(folder):
     ledger = Ledger(folder)
-    assert rows_of(folder) == decided
-    ledger.accept(rows[2]["id"])
-    assert verify(folder).accepted == 2
+    first, second = list(ledger.rows)[:2]
+    ledger.accept(first, "Ada")
+    ledger.accept(second, "Ada")
+    ledger.reject(second, "Bo")
+    assert [undo(ledger, name) for name in ("Ada", "Ada", "Bo", "Ada")] == [
+        first, None, second, second,
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("field", [{"review": "too dark"}, {"review": "accepted"}, {"Review": 3}])
+def test_a_review_field_of_the_users_own_is_left_alone(field, tmp_path):
+    row = {"id": "q", "question": "Who?", "videos": ["a.mp4"], "answer": "Me"} | field
+    write_rows(tmp_path, [row])
+    fix(Ledger(tmp_path), "q", "Who?", [], "You")
+    assert rows_of(tmp_path) == [row | {"answer": "You", "kind": "open"}]
+    assert Ledger(tmp_path).status("q") == "fixed"
 
 
 def test_edits_by_hand_are_kept_and_void_the_decision(folder):
@@ -86,7 +112,7 @@ def test_edits_by_hand_are_kept_and_void_the_decision(folder):
     rows[0]["question"] = "Edited by hand?"
     write_rows(folder, [rows[0], *rows[2:]])
     ledger.refresh()
-    assert (ledger.status(ids[0]), ledger.undo()) == ("open", None)
+    assert (ledger.status(ids[0]), undo(ledger)) == ("open", None)
     ledger.reject(ids[2])
     assert rows_of(folder) == [rows[0], *rows[3:]]
 
@@ -97,7 +123,7 @@ def test_edits_by_hand_are_kept_and_void_the_decision(folder):
         (" ", ["x", "y"], "A", "'question'"),
         ("Who?", ["x", "y"], "C", "not among the options"),
         ("Who?", ["x"], "A", "2 to 26 options"),
-        ("Who?", [], "A", "'options'"),
+        ("Who?", [], "A", "options"),
         ("Who?", ["x", "X."], "A", "say the same"),
         ("Who?", ["x", "y"], "", "no answer"),
     ],
@@ -105,15 +131,15 @@ def test_edits_by_hand_are_kept_and_void_the_decision(folder):
 def test_a_bad_fix_changes_nothing(folder, text, options, answer, problem):
     rows = rows_of(folder)
     with pytest.raises(InputError, match=problem):
-        Ledger(folder).fix(rows[0]["id"], text, options, answer)
+        fix(Ledger(folder), rows[0]["id"], text, options, answer)
     assert rows_of(folder) == rows
     assert not (folder / "review.jsonl").exists()
 
 
 def test_a_fix_is_stored_as_the_loader_reads_it(folder):
     ledger = Ledger(folder)
-    ledger.fix("temporal-0001", " Who? ", ["A. the cube", "B) the ball"], "the ball")
-    ledger.fix("counting-0001", "How many?", [], "12")
+    fix(ledger, "temporal-0001", " Who? ", ["A. the cube", "B) the ball"], "the ball")
+    fix(ledger, "counting-0001", "How many?", [], "12")
     choice, count = ledger.rows["temporal-0001"], ledger.rows["counting-0001"]
     assert (choice["options"], choice["answer"]) == (["the cube", "the ball"], "B")
     assert (count["answer"], "options" in count) == (12, False)
@@ -126,8 +152,8 @@ def test_verify_never_calls_a_persons_word_sound(folder):
     write_rows(folder, rows)
     ledger, ids = Ledger(folder), [row["id"] for row in rows]
     ledger.accept(ids[0])
-    ledger.fix(ids[1], "In other words?", rows[1]["options"], rows[1]["answer"])
-    ledger.fix(ids[2], "Another key?", rows[2]["options"], wrong_letter(rows[2]))
+    fix(ledger, ids[1], "In other words?", rows[1]["options"], rows[1]["answer"])
+    fix(ledger, ids[2], "Another key?", rows[2]["options"], wrong_letter(rows[2]))
     ledger.reject(ids[3])
     ledger.accept(ids[4])
     result = verify(folder)
@@ -156,7 +182,7 @@ def test_a_review_that_rejected_everything_can_be_undone(folder):
     rows, ledger = rows_of(folder), Ledger(folder)
     for row in rows:
         ledger.reject(row["id"])
-    assert Ledger(folder).undo() == rows[-1]["id"]
+    assert undo(Ledger(folder)) == rows[-1]["id"]
     assert rows_of(folder) == rows[-1:]
 
 

@@ -1,11 +1,10 @@
-"""A person's decisions on a benchmark's questions.
+"""People's decisions on a benchmark's questions.
 
 `review.jsonl` is only ever appended to. Each line holds a question's whole row before and after,
 so nothing that leaves `questions.jsonl` is lost.
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,33 +15,33 @@ import orjson
 from crosslens.construction.rows import REVIEW_FILE, Record
 from crosslens.core.files import parse_as, parse_json
 
-Verdict = Literal["accepted", "fixed", "rejected", "undone"]
-Status = Literal["open", "accepted", "fixed", "rejected"]
-
-_KEPT = ("accepted", "fixed")
+Status = Literal["open", "accepted", "fixed", "rejected", "written"]
+Outcome = Literal["accepted", "fixed", "rejected", "written", "undone"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Decision:
     id: str
-    verdict: Verdict
+    verdict: Outcome
+    by: str = ""
+    """Who made it. Format 1 did not say."""
     time: str
     place: int
-    """Its position among all the questions, rejected ones included."""
+    """The question's position among all of them, rejected ones included."""
     before: Record | None
     after: Record | None
-    """None while it is out of the file."""
-    format: Literal[1] = 1
+    """The row, or None while it is out of the file."""
+    format: Literal[1, 2] = 2
 
 
 class History:
-    """What `review.jsonl` says."""
+    """The decisions in a folder's `review.jsonl`."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / REVIEW_FILE
-        self.by_id: dict[str, list[Decision]] = defaultdict(list)
-        self.standing: list[Decision] = []
-        """Those that were not undone, oldest first."""
+        self.by_id: dict[str, list[Decision]] = {}
+        self.decisions: list[Decision] = []
+        self._standing: dict[str, list[Decision]] = {}
         content = self.path.read_bytes() if self.path.exists() else b""
         *lines, last = content.split(b"\n")
         try:
@@ -66,22 +65,30 @@ class History:
         self._length, self._is_ended = self._length + len(line), True
         self._note(decision)
 
+    def find_current(self, id: str, row: Mapping[str, Any] | None) -> Decision | None:
+        """Return the decision in force. One holds only for the very row that it left behind."""
+        standing = self._standing.get(id)
+        return standing[-1] if standing and standing[-1].after == row else None
+
     def status(self, id: str, row: Mapping[str, Any] | None) -> Status:
-        """A decision holds only for the very row that it was made on."""
-        decisions = self.by_id.get(id)
-        if not decisions or decisions[-1].after != row:
-            return "open"
-        if row is None:
-            return "rejected"
-        return cast("Status", row["review"]) if row.get("review") in _KEPT else "open"
+        decision = self.find_current(id, row)
+        return cast("Status", decision.verdict) if decision else "open"
 
     def rows(self, id: str) -> list[Record]:
-        """Each form that a question has had, oldest first."""
+        """Return each form that a question has had, oldest first."""
         return [row for d in self.by_id.get(id, ()) for row in (d.before, d.after) if row]
 
     def _note(self, decision: Decision) -> None:
-        self.by_id[decision.id].append(decision)
-        if decision.verdict != "undone":
-            self.standing.append(decision)
-        elif own := [at for at, other in enumerate(self.standing) if other.id == decision.id]:
-            del self.standing[own[-1]]
+        self.by_id.setdefault(decision.id, []).append(decision)
+        self.decisions.append(decision)
+        standing = self._standing.setdefault(decision.id, [])
+        if decision.verdict == "undone":
+            del standing[-1:]
+        else:
+            standing.append(decision)
+
+
+def is_written(row: Mapping[str, Any]) -> bool:
+    """Tell whether a person wrote this question on the review page."""
+    provenance = row.get("provenance")
+    return isinstance(provenance, dict) and provenance.keys() >= {"format", "author"}

@@ -1,101 +1,139 @@
-"""Decisions applied to `questions.jsonl`."""
+"""Decisions applied to `questions.jsonl`.
+
+That file is the truth: whatever is edited in it by hand stays, and voids the decision on its row.
+"""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 
 from crosslens.benchmarks.custom.questions import question_rows, questions_of
-from crosslens.construction.decisions import Decision, History, Status, Verdict
+from crosslens.construction.decisions import Decision, History, Outcome, Status, is_written
+from crosslens.construction.graph import FORMAT
 from crosslens.construction.rows import QUESTIONS_FILE, REVIEW_FILE, Record, lines_of
 from crosslens.core import InputError, Question, digest
 from crosslens.core.disk import write_whole
-from crosslens.core.files import Row
+from crosslens.core.files import Row, column_name
 
 _FIXABLE = ("question", "options", "answer")
 
 
 class Ledger:
-    """The questions under review. A decision is on disk, in both files, when its call returns."""
+    """The questions under review. A decision is on disk, in both files, when its call returns.
+
+    `by` names the person who decides. Callers who share a folder have to take turns.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._path = folder, folder / QUESTIONS_FILE
         self._load()
 
     def refresh(self) -> None:
-        """Take in edits that were made to the files meanwhile, rather than write over them."""
-        if self._stamp != self._stamped():
+        """Take in what others did to the files meanwhile, rather than write over it."""
+        if self.version != stamp_files(self._path, self.folder / REVIEW_FILE):
             self._load()
 
     def status(self, id: str) -> Status:
         return self.history.status(id, self.rows[id])
 
     def row(self, id: str) -> Record:
-        """As it is in the file, or as it was when it was rejected."""
+        """Return a row as it is in the file, or as it was when it was rejected."""
         if id not in self.rows:
-            raise InputError(f"There is no question {id!r}. Reload the page.")
+            raise InputError(f"There is no question {id!r}.")
         return self.rows[id] or self.history.rows(id)[-1]
 
-    def question(self, id: str) -> Question:
-        return questions_of([Row(self.row(id), id)], self.folder)[0]
+    def first_row(self, id: str) -> Record:
+        return next(iter(self.history.rows(id)), None) or self.row(id)
+
+    def read(self, row: Record, where: str) -> Question:
+        """Load a row as a run would."""
+        return questions_of([Row(row, where)], self.folder)[0]
 
     def sample(self, seed: int) -> set[str]:
-        """A tenth of the questions, which decisions do not change."""
-        drawn = sorted(self.rows, key=lambda id: digest(seed, id))
+        """Draw a tenth of the questions, which no work on the page changes."""
+        given = (id for id in self.rows if not is_written(self.row(id)))
+        drawn = sorted(given, key=lambda id: digest(seed, id))
         return set(drawn[: math.ceil(len(drawn) / 10)])
 
-    def accept(self, id: str) -> None:
-        self._keep(id, self.row(id))
-
-    def fix(self, id: str, text: str, options: Sequence[str], answer: str) -> None:
-        """Raises `InputError`, and changes nothing, unless a run would take the new question."""
-        row, old = self.row(id), self.question(id)
+    def revise(self, row: Record, text: str, options: Sequence[str], answer: str) -> Record:
+        """Return a row with other words or another key, unless a run would not take them."""
+        old = self.read(row, "The question")
         fields = {"question": text, "options": list(options), "answer": answer, "kind": old.kind}
-        (new,) = questions_of([Row(row | fields, "The fix")], self.folder)
-        if new.answer is None:
-            raise InputError("The fix has no answer. Give one, or reject the question.")
-        if new.has_twin_options:
-            raise InputError("Two options of the fix say the same. Change or remove one.")
-        if (new.text, new.options, new.answer) != (old.text, old.options, old.answer):
-            options_if_any = {"options": list(new.options)} if new.options or old.options else {}
-            changes = {"question": new.text, "answer": new.answer, "kind": new.kind}
-            row = row | changes | options_if_any
-        self._keep(id, row)
+        new = self._read_draft(row | fields, needs_key=old.answer is not None)
+        if (new.text, new.options, new.answer) == (old.text, old.options, old.answer):
+            return row
+        return row | _wording(new)
 
-    def reject(self, id: str) -> None:
-        self._decide(id, "rejected", None)
+    def compose(self, fields: Record, by: str = "") -> Record:
+        """Return the row of a new question, unless a run would not take it."""
+        ids = (f"written-{number:04}" for number in count(1))
+        id = next(id for id in ids if id not in self.rows and id not in self.history.by_id)
+        row = {"id": id} | {name: value for name, value in fields.items() if value}
+        row |= _wording(self._read_draft(row, needs_key=True))
+        return row | {"provenance": {"format": FORMAT, "author": by}}
 
-    def undo(self) -> str | None:
-        """Take back the latest decision, and return its question's id. One whose question was
-        edited since is passed over, as undoing it would discard the edit."""
-        passed = set()
-        for decision in reversed(self.history.standing):
-            if decision.id not in passed and self.rows.get(decision.id, ()) == decision.after:
-                self._decide(decision.id, "undone", decision.before)
+    def accept(self, id: str, by: str = "") -> None:
+        self.keep(id, self.row(id), by)
+
+    def keep(self, id: str, row: Record, by: str = "") -> None:
+        """Put a row in the file: as written if it is new, and otherwise as accepted or fixed."""
+        first = self.first_row(id) if id in self.rows else row
+        verdict: Outcome = "written"
+        if id in self.rows:
+            is_same = all(row.get(field) == first.get(field) for field in _FIXABLE)
+            verdict = "accepted" if is_same else "fixed"
+        self._decide(
+            id, verdict, row if _owns_review(row, first) else row | {"review": verdict}, by
+        )
+
+    def reject(self, id: str, by: str = "") -> None:
+        self._decide(id, "rejected", None, by)
+
+    def find_undoable(self, names: Collection[str]) -> str | None:
+        """Return the question of the latest decision that one of `names` made and that is still in
+        force. Taking back any other would discard a later decision or edit."""
+        for decision in reversed(self.history.decisions):
+            if decision.by in names and decision is self.find_current(decision.id):
                 return decision.id
-            passed.add(decision.id)
         return None
 
-    def _keep(self, id: str, row: Record) -> None:
-        first = next(iter(self.history.rows(id)), self.row(id))
-        is_same = all(row.get(field) == first.get(field) for field in _FIXABLE)
-        verdict: Verdict = "accepted" if is_same else "fixed"
-        self._decide(id, verdict, row | {"review": verdict})
+    def find_current(self, id: str) -> Decision | None:
+        return self.history.find_current(id, self.rows[id]) if id in self.rows else None
 
-    def _decide(self, id: str, verdict: Verdict, after: Record | None) -> None:
-        if verdict != "undone" and (self.status(id), self.rows[id]) == (verdict, after):
+    def undo(self, id: str, by: str = "") -> None:
+        """Take back the decision that is in force on a question."""
+        if decision := self.find_current(id):
+            self._decide(id, "undone", decision.before, by)
+
+    def _read_draft(self, row: Record, needs_key: bool) -> Question:
+        question = self.read(row, "The question")
+        if needs_key and question.answer is None:
+            raise InputError("The question has no answer. Give one.")
+        if question.has_twin_options:
+            raise InputError("Two options say the same. Change or remove one.")
+        return question
+
+    def _decide(self, id: str, verdict: Outcome, after: Record | None, by: str) -> None:
+        if id in self.rows and (self.status(id), self.rows[id]) == (verdict, after):
             return
-        time, place = datetime.now(UTC).isoformat(timespec="seconds"), list(self.rows).index(id)
+        rows, time = self.rows | {id: after}, datetime.now(UTC).isoformat(timespec="seconds")
+        place, before = list(rows).index(id), self.rows.get(id)
         self.history.append(
             Decision(
-                id=id, verdict=verdict, time=time, place=place, before=self.rows[id], after=after
+                id=id, verdict=verdict, by=by, time=time, place=place, before=before, after=after
             )
         )
-        self.rows[id] = after
-        self._write()
+        if after is None and self.history.status(id, None) != "rejected":
+            del rows[id]  # its writing was undone
+        write_whole(self._path, lines_of(row for row in rows.values() if row))
+        self.rows, self.version = rows, stamp_files(self._path, self.history.path)
 
     def _load(self) -> None:
-        stamp, history, written = self._stamped(), History(self.folder), question_rows(self._path)
+        version, history = stamp_files(self._path, self.folder / REVIEW_FILE), History(self.folder)
+        written = question_rows(self._path) if self._path.exists() else []
         rows: list[tuple[str, Record | None]] = []
         for row, question in zip(written, questions_of(written, self.folder), strict=True):
             needed = {"id": True, "question": True, "options": question.options}
@@ -103,32 +141,35 @@ class Ledger:
                 if is_needed and field not in row:
                     raise row.error(field, "Review needs this field, under exactly this name.")
             rows.append((question.id, dict(row)))
-        present = dict(rows)
-        latest = sorted((own[-1] for own in history.by_id.values()), key=lambda d: d.place)
-        for decision in latest:
-            if decision.id not in present and None in (decision.before, decision.after):
-                rows.insert(decision.place, (decision.id, None))
-        if not rows:
-            raise InputError(f"{self._path} holds no questions.")
-        self.history, self.rows, self._stamp = history, dict(rows), stamp
+        absent = history.by_id.keys() - dict(rows).keys()
+        rejections = filter(None, (history.find_current(id, None) for id in sorted(absent)))
+        for decision in sorted(rejections, key=lambda decision: decision.place):
+            rows.insert(decision.place, (decision.id, None))
+        self.history, self.version = history, version
+        self.rows: dict[str, Record | None] = dict(rows)
 
-        # A row in an earlier form missed its decision, through a crash or a restored file. One in
-        # a form that was never seen was edited since, and stays.
-        due = {
-            decision.id: decision.after
-            for decision in latest
-            if self.rows.get(decision.id, decision.after) != decision.after
-            if self.rows[decision.id] in (None, *history.rows(decision.id))
-        }
-        if due:
-            self.rows |= due
-            self._write()
 
-    def _write(self) -> None:
-        write_whole(self._path, lines_of(row for row in self.rows.values() if row))
-        self._stamp = self._stamped()
+def stamp_files(*paths: Path) -> str:
+    """Return a text that changes whenever one of the files does."""
+    stamps = []
+    for path in filter(Path.exists, paths):
+        with path.open("rb") as file:  # which makes NFS ask its server
+            status = os.fstat(file.fileno())
+        stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return digest(stamps)
 
-    def _stamped(self) -> list[tuple[int, int, int]]:
-        paths = (self._path, self.folder / REVIEW_FILE)
-        found = [path.stat() for path in paths if path.exists()]
-        return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in found]
+
+def _wording(question: Question) -> Record:
+    fields: Record = {"question": question.text, "kind": question.kind, "answer": question.answer}
+    fields["options"] = list(question.options) or None
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _owns_review(row: Record, first: Record) -> bool:
+    """Tell whether a row has a `review` field of the user's own, which is then left alone."""
+    if any(column_name(name) == "review" != name for name in row):
+        return True
+    if row.get("review", "fixed") not in ("unverified", "accepted", "fixed", "written"):
+        return True
+    provenance = first.get("provenance")
+    return "review" in first and not (isinstance(provenance, dict) and "format" in provenance)

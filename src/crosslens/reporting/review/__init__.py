@@ -1,4 +1,4 @@
-"""The page on which a person accepts, fixes or rejects questions."""
+"""The page on which people watch footage, and review and write questions."""
 
 from crosslens.reporting.review.server import ReviewPage, review
 

@@ -1,4 +1,4 @@
-"""`review`: a server for one browser on this machine. It maps no address to a file."""
+"""`review`: a server for browsers on this machine. It maps no address to a file."""
 
 import secrets
 import threading
@@ -8,20 +8,25 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
-from urllib.parse import parse_qs
+from urllib.parse import parse_qsl
 
 import orjson
 
 from crosslens.construction.rows import QUESTIONS_FILE
 from crosslens.core import CrosslensError, InputError
-from crosslens.core.disk import hold_lock
+from crosslens.core.disk import cache_folder
 from crosslens.core.files import parse_as, parse_json
-from crosslens.core.options import PathLike
+from crosslens.core.options import PathLike, ProtocolOptions, user_path
+from crosslens.media.cache import Cache
 from crosslens.media.store import FrameStore
 from crosslens.reporting.pages import render
-from crosslens.reporting.review.desk import Desk, Move
+from crosslens.reporting.review.desk import Move
+from crosslens.reporting.review.player import Stretch
+from crosslens.reporting.review.scene_files import Change, find_manifest, start_manifest
+from crosslens.reporting.review.workspace import Workspace
 
 _MOST_BODY_BYTES = 1_000_000
+_CACHE_BYTES = 2_000_000_000
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -57,29 +62,35 @@ class ReviewPage:
 def review(
     folder: PathLike,
     *,
+    out: PathLike | None = None,
     sample: bool = False,
     seed: int = 0,
     frames: int | None = None,
     port: int = 0,
 ) -> ReviewPage:
-    """Serve a page on 127.0.0.1 for accepting, fixing and rejecting a folder's questions.
+    """Serve a page on 127.0.0.1 for watching footage, and for reviewing and writing questions.
 
-    It returns at once. With `sample`, the page starts on the random tenth that `seed` picks.
+    It returns at once. Close what it returns, or use that in a `with` block.
+
+    Args:
+        folder: A folder with a `questions.jsonl`, or one of raw footage, with a video or a
+            sub-folder for each camera.
+        out: For raw footage, the folder for its offsets, events and questions, if not its own.
+        sample: Start on a random tenth of the questions.
+        seed: Picks that tenth.
+        frames: The frames per question, if not the number that a plain `run` would send.
+        port: The port to listen on, or 0 for a free one.
     """
-    folder = Path(folder).expanduser().absolute()
-    folder = folder.parent if folder.name == QUESTIONS_FILE else folder
-    if not (folder / QUESTIONS_FILE).is_file():
-        raise InputError(
-            f"{folder} is not a folder with a {QUESTIONS_FILE}, such as `generate` writes."
-        )
+    folder = _prepare_folder(user_path(folder), None if out is None else user_path(out))
     with ExitStack() as stack:
-        busy = f"{folder} is under review already. Stop that one first."
-        stack.enter_context(hold_lock(folder / ".review.lock", busy))
-        desk = Desk(folder, stack.enter_context(FrameStore()), seed, frames)
-        stack.callback(desk.close)
+        options = ProtocolOptions.parse({"frames": frames})
+        # Hours of playback must not push out the frames that runs have decoded.
+        store = stack.enter_context(FrameStore(Cache(cache_folder() / "review", _CACHE_BYTES)))
+        workspace = Workspace(folder, store, options, seed)
+        stack.callback(workspace.close)
         page = render("review/page.html", name=folder.name, sample=sample, seed=seed)
         try:
-            server = stack.enter_context(_Server(port, desk, page.encode()))
+            server = stack.enter_context(_Server(port, workspace, page.encode()))
         except (OSError, OverflowError) as error:
             raise InputError(f"Cannot listen on port {port} ({error}). Try another.") from error
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
@@ -88,12 +99,33 @@ def review(
         return ReviewPage(url, stack.pop_all())
 
 
+def _prepare_folder(given: Path, out: Path | None) -> Path:
+    """Return the folder to work in. Raw footage gets a manifest when it is first opened."""
+    if given.name == QUESTIONS_FILE or given == find_manifest(given.parent):
+        given = given.parent
+    if not given.is_dir():
+        raise InputError(
+            f"{given} is not a folder. Give one with a {QUESTIONS_FILE}, or with raw footage."
+        )
+    folder = out or given
+    if find_manifest(folder) or (not out and (folder / QUESTIONS_FILE).is_file()):
+        return folder
+    try:
+        start_manifest(given, folder)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {folder}: {error.strerror}. Give --out a folder for your work."
+        ) from error
+    return folder
+
+
 class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
+    request_queue_size = 64
 
-    def __init__(self, port: int, desk: Desk, page: bytes) -> None:
+    def __init__(self, port: int, workspace: Workspace, page: bytes) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
-        self.desk, self.page = desk, page
+        self.workspace, self.page = workspace, page
         # Everybody who is logged in to a shared machine can reach its loopback ports.
         self.root = f"/{secrets.token_hex(16)}/"
 
@@ -115,20 +147,29 @@ class _Handler(BaseHTTPRequestHandler):
             self._is_local() and secrets.compare_digest(path[: len(root)].encode(), root.encode())
         ):
             return self._refuse(HTTPStatus.FORBIDDEN, "Open the whole address that review printed.")
-        desk, id = self.server.desk, parse_qs(query).get("id", [""])[0]
+        workspace, asked = self.server.workspace, dict(parse_qsl(query))
+        id = asked.get("id", "")
         value: object
         try:
             match self.command, path.removeprefix(root):
                 case "GET", "":
                     return self._send(HTTPStatus.OK, self.server.page, "text/html")
-                case "GET", "questions":
-                    value = desk.overview()
+                case "GET", "state":
+                    value = workspace.tell_state(asked.get("since", ""))
                 case "GET", "question":
-                    value = desk.sheet(id)
+                    value = workspace.describe_question(id)
+                case "GET", "footage":
+                    value = workspace.describe_footage(id)
+                case "GET", "sent":
+                    value = workspace.render_sent(id)
                 case "GET", "frames":
-                    value = desk.strips(id)
+                    value = workspace.player.read(parse_as(Stretch, asked, "The request"))
                 case "POST", "decisions":
-                    value = desk.decide(self._move())
+                    value = workspace.decide(parse_as(Move, self._read_body(), "The decision"))
+                case "POST", "changes":
+                    value = workspace.change_scene(
+                        parse_as(Change, self._read_body(), "The change")
+                    )
                 case _:
                     return self._refuse(HTTPStatus.NOT_FOUND, "There is no such page.")
         except (CrosslensError, OSError) as error:
@@ -138,19 +179,19 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def _is_local(self) -> bool:
-        """A site whose name is made to lead here still sends that name. Any port will do, since
-        an SSH tunnel may change it."""
+        """Tell whether our own page sent the request. A site whose name is made to lead here
+        still sends that name. Any port will do, since an SSH tunnel may change it."""
         host = self.headers.get("Host", "")
         own = f"http://{host}"
         is_loopback = host.partition(":")[0] in ("127.0.0.1", "localhost")
         return is_loopback and self.headers.get("Origin", own) == own
 
-    def _move(self) -> Move:
+    def _read_body(self) -> Any:
         length = self.headers.get("Content-Length", "")
         if not (length.isdecimal() and len(length) < 10 and int(length) <= _MOST_BODY_BYTES):
-            raise InputError(f"A decision takes up to {_MOST_BODY_BYTES:,} bytes.")
+            raise InputError(f"A request takes up to {_MOST_BODY_BYTES:,} bytes.")
         text = self.rfile.read(int(length)).decode(errors="replace")
-        return parse_as(Move, parse_json(text, "The decision"), "The decision")
+        return parse_json(text, "The request")
 
     def _refuse(self, status: HTTPStatus, message: str) -> None:
         self._send(status, message.encode(errors="replace"), "text/plain")

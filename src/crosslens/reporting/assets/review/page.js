@@ -1,178 +1,209 @@
-// Text reaches the page through `append` and `textContent` alone, so it is never markup.
-const $ = (id) => document.getElementById(id);
-const VERDICTS = ["accepted", "fixed", "rejected"];
-let items = [];
-let current, sheet;
-let busy = false;
+// What joins the parts: the address, news from other people, and the keyboard.
+const POLL_MILLISECONDS = 1500;
+const startsOnSample = $("sample").checked;
+let mode = "";
+let isStopped = false;
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
+function setMode(name) {
+  if (mode && name !== mode) $("search").value = "";
+  document.body.dataset.mode = mode = name;
+  [$("to-footage").ariaPressed, $("to-questions").ariaPressed] = [name === "footage", name === "questions"];
 }
 
-async function ask(address, body) {
-  const response = await fetch(address, body && { method: "POST", body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The review has stopped. Start it again, and open its new address.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+function draw() {
+  const hasForm = editor.isOpen || !$("event").hidden;
+  for (const control of document.querySelectorAll("nav button, #tabs button, #sample")) control.disabled = hasForm || Boolean(player.held);
+  $("tabs").hidden = !state.scene;
+  $("to-questions").textContent = `Questions (${state.items.length})`;
+  if (mode === "footage") drawScene();
+  if (mode === "questions") drawQuestions();
+  if (mode === "questions") drawSheet();
+  drawTimeline();
+  paint();
 }
 
-function say(text, tone = "") {
-  Object.assign($("message"), { textContent: text, className: tone });
+async function refresh() {
+  const [before, news] = [state.scene?.setups, await ask(address("state", { since: state.version }))];
+  if (!news.version) return false;
+  Object.assign(state, news);
+  if (before) await applySetups(before);
+  draw();
+  return true;
 }
 
-// One step at a time, so that a second key press cannot decide on a question not yet shown.
-const step = (work) => async () => {
-  if (busy) return;
-  document.body.ariaBusy = busy = true;
-  await work().catch((error) => say(error.message, "rejected"));
-  document.body.ariaBusy = busy = false;
-};
-
-const inScope = () => items.filter((item) => item.sampled || !$("sample").checked);
-const address = (name, item) => `${name}?id=${encodeURIComponent(item.id)}`;
-
-function nextOpen() {
-  const scope = inScope();
-  const after = scope.slice(scope.indexOf(current) + 1);
-  return [...after, ...scope].find((item) => item.status === "open");
+// An answer is dropped if a step began meanwhile, since that step has newer news.
+async function poll() {
+  const { version } = state;
+  const news = await ask(address("state", { since: version }));
+  if (isStopped) say("");
+  isStopped = false;
+  if (!news.version || busy || version !== state.version) return;
+  const shown = sheet;
+  const fresh = shown && news.items.some(({ id }) => id === shown.id) && (await ask(address("question", { id: shown.id })));
+  if (busy || version !== state.version || shown !== sheet) return;
+  const before = state.scene?.setups;
+  Object.assign(state, news);
+  if (fresh && fresh.seen !== shown.seen && mode === "questions") {
+    say(fresh.by ? `${fresh.by} has just ${fresh.status} this question.` : "This question has just changed.", "fixed");
+    // Accepting what nobody has read yet would be a mistake, so changed words still conflict once.
+    const words = ({ question, options, answer }) => JSON.stringify([question, options, answer]);
+    sheet = words(fresh) === words(shown) || fresh.status !== "open" ? fresh : { ...fresh, seen: shown.seen };
+  }
+  if (before) await applySetups(before);
+  draw();
 }
 
-function drawTally() {
-  const scope = inScope();
-  const counts = VERDICTS.map((status) => scope.filter((item) => item.status === status).length);
-  const done = counts.reduce((a, b) => a + b);
-  const parts = VERDICTS.map((status, at) => `${counts[at]} ${status}`);
-  $("tally").textContent = `${done} of ${scope.length} reviewed: ${parts.join(", ")}`;
-  $("meter").replaceChildren(...VERDICTS.map((status, at) => {
-    const bar = element("span", status);
-    bar.style.width = `${(100 * counts[at]) / scope.length}%`;
-    return bar;
-  }));
+async function keepPolling() {
+  if (!busy && !document.hidden) {
+    await poll().catch((error) => ((isStopped = true), complain(error)));
+    if (!busy && !player.playing && player.cameras.length) recordPlace(false, true);
+  }
+  setTimeout(keepPolling, POLL_MILLISECONDS);
 }
 
-function drawSheet() {
-  const scope = inScope();
-  $("about").replaceChildren(
-    `${scope.indexOf(current) + 1} of ${scope.length} · `,
-    element("span", "id", current.id),
-    element("span", "badge", sheet.task),
-    ...(sheet.model_labelled ? [element("span", "badge fixed", "model-labelled")] : []),
-    element("span", `badge ${current.status}`, current.status === "open" ? "not reviewed" : current.status),
-  );
-  $("question").textContent = sheet.question;
-  const lettered = ["choice", "multi"].includes(sheet.kind);
-  $("options").replaceChildren(...sheet.options.map((text, at) => {
-    const label = lettered ? String.fromCharCode(65 + at) : String(at + 1);
-    const isKey = lettered && sheet.answer.includes(label);
-    const note = element("small", "", isKey ? "the answer" : sheet.reasons[at] ?? "");
-    return element("li", isKey ? "accepted" : "", element("b", "", label), element("span", "", text, note));
-  }));
-  $("answer").replaceChildren(...(lettered ? [] : [element("b", "", "Answer: "), sheet.answer]));
-  $("evidence").replaceChildren(
-    ...sheet.evidence.flatMap(([name, text]) => [element("dt", "", name), element("dd", "", text)]),
-  );
+function recordPlace(isMove, withTime = false) {
+  const sample = $("sample").checked === startsOnSample ? "" : String($("sample").checked);
+  const filters = mode === "footage" ? {} : { q: sheet?.id, status: $("status").value, sample };
+  const values = { ...filters, search: $("search").value, t: withTime ? round(player.time) : "" };
+  const query = String(new URLSearchParams(Object.entries(values).filter(([, value]) => value)));
+  const hash = `#${[mode === "footage" ? mode : sheet ? "" : mode, query].filter(Boolean).join("&")}`;
+  const place = new URLSearchParams(location.hash.slice(1));
+  const isThere = mode === "footage" ? place.has("footage") : place.get("q") === sheet?.id;
+  if (hash !== location.hash) history[isMove && !isThere && location.hash ? "pushState" : "replaceState"](null, "", hash);
 }
 
-function figure({ source, seconds, boxes }, name) {
-  const time = `${+seconds.toFixed(2)} s`;
-  const image = Object.assign(new Image(), { src: source, alt: `${name} at ${time}` });
-  const outlines = boxes.map(([left, top, right, bottom]) => {
-    const box = element("span", "box");
-    box.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
-    return box;
-  });
-  const made = element("figure", "", image, ...outlines, element("figcaption", "", time));
-  made.onclick = () => made.classList.toggle("large");
-  return made;
+async function goToAddress() {
+  const place = new URLSearchParams(location.hash.slice(1));
+  const time = place.has("t") && Number.isFinite(+place.get("t")) ? +place.get("t") : undefined;
+  const isFootage = state.scene && !place.has("q") && !place.has("questions");
+  if (mode === "footage" && !isFootage) sheet = null;
+  if (!isFootage && mode) setMode("questions");
+  [$("search").value, $("status").value] = [place.get("search") ?? "", place.get("status") ?? ""];
+  $("sample").checked = place.has("sample") ? place.get("sample") === "true" : startsOnSample;
+  if (isFootage) return showFootage(time);
+  const id = place.get("q");
+  const isKnown = state.items.some((item) => item.id === id);
+  if (id && !isKnown) say(`There is no question ${id}.`, "rejected");
+  await showQuestion(isKnown ? id : (nextOpen() ?? listed()[0])?.id, time);
 }
 
-async function drawFrames(item) {
-  $("strips").replaceChildren(element("p", "muted", "Decoding frames…"));
-  const strips = await ask(address("frames", item));
-  if (item !== current) return;
-  $("strips").replaceChildren(...strips.flatMap(({ name, file, frames, problem }) => [
-    element("h3", "", `${name} `, element("small", "", file)),
-    problem ? element("p", "notice", problem) : element("div", "frames", ...frames.map((f) => figure(f, name))),
-  ]));
-  const coming = nextOpen();
-  if (coming && coming !== item) await ask(address("frames", coming)); // fills the frame cache
-}
-
-async function show(item) {
-  drawTally();
-  sheet = await ask(address("question", item));
-  const moved = item !== current;
-  current = item;
-  edit(false);
-  drawSheet();
-  if (!moved) return;
-  scrollTo(0, 0);
-  drawFrames(item).catch((error) => say(error.message, "rejected"));
-}
-
-function edit(on) {
-  $("editor").hidden = !on;
-  $("reading").hidden = on;
-  for (const control of document.querySelectorAll("nav button, #sample")) control.disabled = on;
-  if (!on) return document.activeElement.blur();
-  $("new-question").value = sheet.question;
-  $("new-options").value = sheet.options.map((text) => text.replaceAll("\n", " ")).join("\n");
-  $("options-field").hidden = !sheet.options.length;
-  $("new-answer").value = sheet.answer;
-  $("new-question").focus();
-}
-
-async function decide(verb, fields = {}) {
-  const { status } = await ask("decisions", { verb, id: current.id, seen: sheet.seen, ...fields });
-  current.status = status;
-  const coming = nextOpen();
-  say(`Saved: ${current.id} is ${status}.${coming ? "" : " Every question here is reviewed."}`, status);
-  await show(coming ?? current);
+function showList(on) {
+  document.body.classList.toggle("listing", on);
+  $("open-list").ariaExpanded = on;
+  if (on) revealInList();
 }
 
 const move = (by) => step(async () => {
-  const scope = inScope();
-  await show(scope.at((scope.indexOf(current) + by) % scope.length));
+  if (mode === "footage") return stepEvent(by);
+  const [item] = following(by);
+  if (item) await showQuestion(item.id);
 });
 
-$("previous").onclick = move(-1);
-$("next").onclick = move(1);
-$("accept").onclick = step(() => decide("accept"));
-$("reject").onclick = step(() => decide("reject"));
-$("fix").onclick = step(async () => edit(true));
-$("cancel").onclick = () => (say(""), edit(false));
-$("save").onclick = step(() => decide("fix", {
-  question: $("new-question").value,
-  options: $("new-options").value.split("\n").filter((line) => line.trim()),
-  answer: $("new-answer").value,
-}));
-$("undo").onclick = step(async () => {
-  const { id } = await ask("decisions", { verb: "undo" });
-  if (!id) return say("There is nothing to undo.");
-  items = await ask("questions");
-  const item = items.find((other) => other.id === id);
-  $("sample").checked &&= item.sampled;
-  say(`Undid the last decision on ${id}.`);
-  await show(item);
-});
-$("sample").onclick = () => !busy;
-$("sample").onchange = step(async () => {
-  items = await ask("questions");
-  await show(nextOpen() ?? inScope()[0]);
-});
+function escape() {
+  if (!$("conflict").hidden) $("yield").click();
+  else if (editor.isOpen) $("cancel").click();
+  else if (player.held) cancelHold();
+  else if (!$("event").hidden || marking.start !== null) $("event-cancel").click();
+  else if (player.enlarged) toggleEnlarged();
+  showList(false);
+  document.activeElement.blur();
+}
+
+function markEdge(edge) {
+  if (openSpanForm()) setEdge(openSpanForm(), edge);
+  else if (mode === "footage") (edge === "start" ? startEvent : endEvent)();
+}
+
+// Keys that no button stands for. Each gets whether Shift is down.
+const KEYS = {
+  j: (far) => seek(player.time - (far ? 10 : 1)),
+  l: (far) => seek(player.time + (far ? 10 : 1)),
+  "[": () => stepSent(-1),
+  "]": () => stepSent(1),
+  "<": () => changeSpeed(-1),
+  ">": () => changeSpeed(1),
+  z: toggleEnlarged,
+  i: () => markEdge("start"),
+  o: () => markEdge("end"),
+  t: () => state.scene && $(mode === "footage" ? "to-questions" : "to-footage").click(),
+  "/": () => (showList(true), $("search").focus()),
+};
+const MODE_KEYS = {
+  questions: { e: (back) => playClue(back ? Math.max(clueAt, 0) - 1 : clueAt + 1) },
+  footage: {
+    h: () => toggleHold(player.chosen),
+    f: () => $("undo").disabled || editEvent(),
+    delete: () => $("undo").disabled || step(deleteEvent)(),
+    "shift+arrowleft": () => nudge(player.chosen, -1),
+    "shift+arrowright": () => nudge(player.chosen, 1),
+  },
+};
+
+function findAction(event) {
+  const [key, { target }] = [event.key === " " ? "space" : event.key.toLowerCase(), event];
+  if (key === "escape") return escape;
+  if (key === "enter" && (event.ctrlKey || event.metaKey) && editor.isOpen) return () => $("save").click();
+  if (event.ctrlKey || event.metaKey || event.altKey) return null;
+  if (target.matches("textarea, select, input:not([type=checkbox], [type=radio], [type=range])")) return null;
+  if (target.matches(".form input") && (key === "space" || key.startsWith("arrow"))) return null;
+  if (key === "space" && target.matches("button, input[type=checkbox]")) return null;
+  if (/^[1-9]$/.test(key)) return () => chooseCamera(player.cameras[key - 1] ?? player.chosen);
+  const action = (event.shiftKey && MODE_KEYS[mode]?.[`shift+${key}`]) || MODE_KEYS[mode]?.[key] || KEYS[key];
+  if (action) return event.repeat && !/^[jl[\]]$|^arrow/.test(key) ? () => {} : () => action(event.shiftKey);
+  const control = [...document.querySelectorAll("[data-key]")].find((found) => found.dataset.key.split(" ").includes(key));
+  if (!control || (mode === "footage" && control.closest(".for-questions"))) return null;
+  return () => (!event.repeat || "repeats" in control.dataset) && control.click(); // a held key decides once
+}
 
 addEventListener("keydown", (event) => {
-  const held = event.ctrlKey || event.metaKey || event.altKey;
-  const key = event.key.toLowerCase();
-  const control = $("editor").hidden
-    ? !held && [...document.querySelectorAll("[data-key]")].find((found) => found.dataset.key === key)
-    : (key === "escape" && $("cancel")) || (key === "enter" && held && $("save"));
-  if (!control) return;
+  const action = !$("help").open && !event.isComposing && findAction(event);
+  if (!action) return;
   event.preventDefault();
-  if (!event.repeat || key.startsWith("arrow")) control.click(); // a held key decides once
+  action();
 });
+// After a click, Space should play, and not press that button again.
+addEventListener("click", ({ detail, target }) => detail && !target.closest(".form") && target.closest("button, [type=checkbox]")?.blur());
+addEventListener("popstate", () => enqueue(goToAddress));
+addEventListener("beforeunload", (event) => editor.isOpen && $("new-question").value.trim() && event.preventDefault());
 
-$("sample").onchange();
+$("list").onclick = (event) => {
+  const link = event.target.closest("a");
+  if (!link || mode !== "questions" || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (editor.isOpen) return say("Save or cancel the open question first.", "rejected");
+  showList(false);
+  enqueue(() => showQuestion(new URLSearchParams(link.hash.slice(1)).get("q")));
+};
+$("previous").onclick = move(-1);
+$("next").onclick = move(1);
+$("undo").onclick = once(() => (mode === "footage" ? undoChange() : undoDecision()));
+$("to-footage").onclick = step(() => showFootage(player.time));
+$("to-questions").onclick = step(() => showQuestion((state.items.find(({ id }) => id === sheet?.id) ?? state.items[0])?.id));
+$("search").oninput = () => (draw(), recordPlace(false));
+$("search").onkeydown = (event) => {
+  if (event.key !== "Enter" && event.key !== "ArrowDown") return;
+  event.stopPropagation();
+  $("search").blur();
+  $("list").firstElementChild?.click();
+};
+$("status").onchange = $("sample").onchange = () => enqueue(async () => {
+  $("status").blur();
+  const stays = editor.isOpen || listed().some(({ id }) => id === sheet?.id);
+  await showQuestion(stays ? sheet?.id : (nextOpen() ?? listed()[0] ?? sheet)?.id);
+});
+$("name").value = names[0];
+$("name").onfocus = () => $("name").select();
+$("name").onchange = () => {
+  names.unshift(($("name").value = $("name").value.trim() || names[0]));
+  store("names", names);
+  $("name").blur();
+  draw();
+};
+$("open-list").onclick = () => showList(!document.body.classList.contains("listing"));
+$("open-help").onclick = () => $("help").showModal();
+$("close-help").onclick = () => $("help").close();
+
+step(async () => {
+  await refresh();
+  await goToAddress();
+})().then(keepPolling);
