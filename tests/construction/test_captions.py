@@ -1,6 +1,7 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -8,8 +9,7 @@ from crosslens.construction import generate, verify
 from crosslens.construction.authoring.collection import labelled_videos
 from crosslens.construction.ledger import Ledger
 from crosslens.core import InputError, StopError
-from crosslens.media.store import FrameStore
-from crosslens.reporting.review.desk import Desk
+from crosslens.reporting.review.clues import list_notes
 from tests.construction.samples import rows_of, write_rows
 from tests.support.jobs import cli, read_rows
 from tests.support.server import Server, completion, error
@@ -79,8 +79,7 @@ def test_the_command_drafts_from_true_captions_and_waits_for_a_person(footage, t
                 f"[2.3 to 2.9 s] Camera {camera} shows frames (23, 29)."
             )
 
-    with FrameStore() as store:
-        evidence = dict(Desk(tmp_path, store, 0, None).sheet(rows[0]["id"])["evidence"])
+    evidence = dict(list_notes(rows[0]))
     assert (evidence["Rationale"], "right in 0 of 2" in evidence["Only Video 2"]) == (
         "Because.",
         True,
@@ -102,7 +101,8 @@ def test_the_command_drafts_from_true_captions_and_waits_for_a_person(footage, t
 def test_shortcuts_are_dropped_and_luck_is_not(footage, tmp_path):
     def answer(request):
         seen = {read_frame(image)[0] for image in request.images}
-        assert len(seen) <= 1
+        if len(seen) > 1:
+            return key_letter(request)
         if "videos differ" in request.text or "the videos" in request.text.split("?")[0]:
             return key_letter(request)
         if "all of" in request.text.split("?")[0] and seen == {4}:
@@ -121,6 +121,51 @@ def test_shortcuts_are_dropped_and_luck_is_not(footage, tmp_path):
     }
     assert result.counts == {"similarity": 4, "sequence": 5}
     assert result.model_work["dropped: answered blind"] == 5
+
+
+def test_a_draft_is_put_to_the_model_with_all_of_its_videos(footage, tmp_path):
+    def answer(request):
+        seen = {read_frame(image)[0] for image in request.images}
+        if len(seen) < 2:
+            return "UNKNOWN"
+        assert seen == set(map(int, re.search(r"On ([\d ]+):", request.text)[1].split()))
+        return re.search(r"([A-D])\. " + ("untrue" if 3 in seen else "true"), request.text)[1]
+
+    with scripted(answer=answer) as server:
+        result = make(server, footage, tmp_path, families="sequence")
+    assert result.model_work["kept, but the model disagrees with the key"] == 1
+    assert {
+        (r["group"], *r["provenance"]["answers_with_all_videos"]) for r in rows_of(tmp_path)
+    } == {
+        ("soup", "true", "true"),
+        ("tea", "untrue", "untrue"),
+    }
+
+
+def test_a_cameras_folder_of_recordings_is_one_video(tmp_path):
+    lengths = {
+        "yard/door": {"000": 60, "001": 19},
+        "yard/gate": {"2024-01-31_14-25-00": 5, "2024-01-31_14-25-05": 5},
+        "yard/lawn/2024-01-31": {"14-25-00": 5, "14-25-05": 3},
+        "clips": {"1": 10, "2": 10, "3": 10},
+        "recipes": {"1": 90, "2": 35, "3": 60},
+    }
+    for folder, files in lengths.items():
+        for name, seconds in files.items():
+            write_video(tmp_path / "data" / folder / f"{name}.mp4", seconds, fps=1)
+    found = labelled_videos(tmp_path / "data", tmp_path / "out")
+    assert {label: [Path(v.path).name for v in own] for label, own in found.items()} == {
+        "yard": ["door", "gate", "lawn"],
+        "clips": ["1.mp4", "2.mp4", "3.mp4"],
+        "recipes": ["1.mp4", "2.mp4", "3.mp4"],
+    }
+    with scripted() as server:
+        make(server, tmp_path / "data/yard", tmp_path / "out", families="sequence")
+    door = next(
+        v for row in rows_of(tmp_path / "out") for v in row["videos"] if "door" in v["path"]
+    )
+    assert door["path"] == str(tmp_path / "data/yard/door")
+    assert " to 78.0 s]" in (tmp_path / "out/questions.jsonl").read_text()
 
 
 def test_a_check_that_was_cut_off_passes_nothing(footage, tmp_path):

@@ -12,10 +12,11 @@ from string import ascii_uppercase as LETTERS
 
 from crosslens.benchmarks.custom.questions import questions_of
 from crosslens.construction.authoring.authors import PROMPTS, Authors, field_in
+from crosslens.construction.fixes import list_dissent
 from crosslens.construction.graph import FORMAT
 from crosslens.construction.preview import custom_planner
 from crosslens.construction.rows import Record, lines_of
-from crosslens.core import Frame, InputError, Protocol, Question, Render, Video
+from crosslens.core import Answer, Frame, InputError, Protocol, Question, Render, Video
 from crosslens.core.ablations import ablate, can_rotate
 from crosslens.core.disk import write_whole
 from crosslens.core.files import Row
@@ -33,6 +34,8 @@ _FRAMES_PER_CAPTION = 4
 _FRAMES_PER_SECOND = 2
 _RENDER = Render(max_side=640)
 _OPTIONS = 4
+_TRIES_WITH_ALL_VIDEOS = 2
+"""Two rotations, so that a favourite letter cannot pass for agreement."""
 _RIGHT_TO_DROP = 3
 """Of four rotations. A favourite letter is right in one, and chance gets there 1 time in 20."""
 
@@ -76,11 +79,13 @@ def captioned_rows(
     options = ProtocolOptions(frames=frames, max_tokens=authors.options.max_tokens)
     abstaining = {"instruction.choice": PROMPTS.templates["one_view"]}
     blind, one_view = (custom_planner(authors.store, options, words) for words in ({}, abstaining))
-    fates = authors.each("checks", partial(_shortcut, authors, blind, one_view), rows)
+    fates = authors.each("checks", partial(_check, authors, blind, one_view), rows)
     for row, fate in zip(rows, fates, strict=True):
         if fate != "":
             row["dropped"] = fate or "not checked"
             authors.tally[f"dropped: {row['dropped']}"] += 1
+        elif list_dissent(row):
+            authors.tally["kept, but the model disagrees with the key"] += 1
     write_whole(folder / DRAFTS_FILE, lines_of(rows))
     return [row for row in rows if "dropped" not in row]
 
@@ -201,8 +206,30 @@ def _refuse_faults(question: Question) -> None:
         raise ValueError(fault)
 
 
-def _shortcut(authors: Authors, forcing: Planner, abstaining: Planner, row: Record) -> str:
-    """How the model gets a draft right without all of its videos, or "" if it does not.
+def _check(authors: Authors, forcing: Planner, abstaining: Planner, row: Record) -> str:
+    """Return why a draft is dropped, or else "" and record what the model makes of all its videos.
+
+    A disagreement drops nothing: the key may be wrong or the question hard, and a person can tell.
+    """
+    if shortcut := _find_shortcut(authors, forcing, abstaining, row):
+        return shortcut
+    chosen = row["provenance"]["answers_with_all_videos"] = []
+    for turned in ablate(_question(row), Protocol(rotate=True))[:_TRIES_WITH_ALL_VIDEOS]:
+        options = dict(zip(LETTERS, turned.options, strict=False))
+        chosen.append(options.get(str(_ask_draft(authors, forcing, turned)), ""))
+    return ""
+
+
+def _ask_draft(authors: Authors, planner: Planner, question: Question) -> Answer | None:
+    reply = authors.looker.reply(planner.request(question, planner.plan(question)))
+    answer = answer_in(question, reply)
+    if answer is None and (reply.finish != "stop" or not reply.text.strip()):
+        raise Unusable("The model did not get as far as answering or declining.")
+    return answer
+
+
+def _find_shortcut(authors: Authors, forcing: Planner, abstaining: Planner, row: Record) -> str:
+    """Return how the model gets a draft right without all of its videos, or "" if it does not.
 
     Blind, it has to choose, since a believable key is a shortcut. With one video it may decline:
     that video often leaves two options, and picking between them would be luck half of the time.
@@ -217,10 +244,7 @@ def _shortcut(authors: Authors, forcing: Planner, abstaining: Planner, row: Reco
         right = wrong = 0
         for turned in ablate(question, protocol):
             if right < _RIGHT_TO_DROP and wrong <= _OPTIONS - _RIGHT_TO_DROP:
-                reply = authors.looker.reply(planner.request(turned, planner.plan(turned)))
-                answer = answer_in(turned, reply)
-                if answer is None and (reply.finish != "stop" or not reply.text.strip()):
-                    raise Unusable("The model did not get as far as answering or declining.")
+                answer = _ask_draft(authors, planner, turned)
                 right, wrong = right + (answer == turned.answer), wrong + (answer != turned.answer)
         checks[name] = f"{right} of {right + wrong}"
         if right == _RIGHT_TO_DROP:
