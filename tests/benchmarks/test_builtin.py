@@ -290,3 +290,5 @@ def test_the_example_of_the_docs_adds_next_qa(tmp_path):
     scores = score(file, tmp_path, {f"40_{n}": "A" for n in range(8)}, tmp_path)
     values = [scores[name].value for name in ("causal", "temporal", "descriptive", "overall")]
     assert values == pytest.approx([1 / 2, 2 / 3, 1 / 3, 1 / 2])
+    (tmp_path / "map_vid_vidorID.json").unlink()
+    assert load(file, tmp_path)[0].videos[0].path == str(tmp_path / "NExTVideo/40.mp4")

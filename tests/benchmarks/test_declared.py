@@ -148,9 +148,9 @@ def test_a_folders_declaration_sets_the_defaults_of_custom(tmp_path):
             {"q.csv": "uid,video,question,options\n7,a.mp4,Who?,Ann|Bo", "keys.json": {"7": 1}},
         ),
         (
-            "files = 'q.csv'\nanswer = 'right'\nlookups.right = { by = 'uid', file = 'keys.csv' }",
+            "files = 'q.csv'\nlookups.answer = { by = 'uid', file = 'keys.csv' }",
             {"q.csv": "UID,video,question,options\n7,a.mp4,Who?,Ann|Bo",
-             "keys.csv": "uid;Right\n7;b"},
+             "keys.csv": "uid;Answer\n7;b"},
         ),
     ],
 )  # fmt: skip

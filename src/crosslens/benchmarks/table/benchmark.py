@@ -15,7 +15,7 @@ from crosslens.benchmarks.table.prompts import LATER, PromptWriter
 from crosslens.benchmarks.table.questions import build_questions
 from crosslens.benchmarks.table.records import find_files, read_records
 from crosslens.benchmarks.table.rules import RULES
-from crosslens.benchmarks.table.scores import credit_recalls, list_metrics
+from crosslens.benchmarks.table.scores import check_names, credit_recalls, list_metrics
 from crosslens.benchmarks.table.times import refuse_key_out_of_sight, refuse_span_in_hours
 from crosslens.core import (
     MAIN,
@@ -84,9 +84,12 @@ class TableBenchmark(Benchmark):
         if not (rows := read_records(layout, folder, files)):
             raise InputError(f"{files[0]} holds no questions.")
         questions = build_questions(rows, folder, layout, is_published=not self.card.is_own)
-        self._check_names(questions)
-        has_all_tasks = {question.task for question in questions} >= set(self.card.tasks)
-        if layout.count not in (None, len(questions)) and has_all_tasks:
+        is_partial = layout.count not in (None, len(questions))
+        try:
+            check_names(self.declared, questions, is_partial)
+        except InputError as error:
+            raise InputError(f"{self._where}: {error}") from error
+        if is_partial and {question.task for question in questions} >= set(self.card.tasks):
             notify(
                 f"{self.card.title} has {layout.count:,} questions, and {data} holds "
                 f"{len(questions):,}. Its scores cannot be held against published ones."
@@ -105,10 +108,8 @@ class TableBenchmark(Benchmark):
             templates[name] = text
         # These change the requests as a template does, so they count in the wording's digest.
         fixed = {"frames_per", "spans", "subtitles", "max_tokens", "temperature"}
-        if chosen := self.declared.protocol.model_dump_json(include=fixed, exclude_defaults=True)[
-            1:-1
-        ]:
-            templates["protocol"] = chosen
+        if chosen := self.declared.protocol.model_dump(include=fixed, exclude_defaults=True):
+            templates["protocol"] = ", ".join(f"{key} = {value}" for key, value in chosen.items())
         return Wording(templates)
 
     def sample(
@@ -161,31 +162,6 @@ class TableBenchmark(Benchmark):
             layout = self.declared.find_layouts(split)[0]
             yield from layout.files or ["questions.*"]
             yield from (lookup.file for lookup in layout.lookups.values() if lookup.file)
-
-    def _check_names(self, questions: Sequence[Question]) -> None:
-        """A mistyped name would silently drop a score, or part of one."""
-        scoring = self.declared.scores
-        tasks = self.card.tasks or dict.fromkeys(question.task for question in questions)
-        sound = [question for question in questions if not question.fault]
-        scores = [*tasks, *scoring.pooled, *scoring.means]
-        means = [members for members in scoring.means.values() if members != "tasks"]
-        named = [
-            ("task", [question.task for question in questions], tasks),
-            ("tag", scoring.by, {tag for question in sound for tag in question.tags}),
-            *(("task", members, tasks) for members in scoring.pooled.values()),
-            *(("score", members, scores) for members in means),
-            ("score", [scoring.main], [metric.name for metric in self.metrics(questions)]),
-        ]
-        for what, names, known in named:
-            for name in names:
-                if name not in known:
-                    raise InputError(f"{self._where}: {unknown(what, name, known)}")
-        for name, members in scoring.means.items():
-            if nested := members != "tasks" and scoring.means.keys() & {*members} - {*tasks}:
-                raise InputError(
-                    f"{self._where}: the mean {name!r} takes {min(nested)!r}, another mean. List "
-                    "tasks and pooled scores only."
-                )
 
 
 def _list_media(data: Path, questions: Sequence[Question]) -> Iterator[str]:

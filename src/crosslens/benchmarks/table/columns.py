@@ -17,6 +17,8 @@ FIELDS = (
     "tags", "start", "end", "time_range", "offset", "fps", "subtitles", "subtitles_start",
     "tolerance", "provenance", "rationale",
 )  # fmt: skip
+DECLARED_TAGS = "declared_tags"
+"""Where a row carries the tags that a `benchmark.toml` names, which are beyond suspicion."""
 _OTHER_NAMES = {
     "id": "question_id",
     "videos": "video video_path video_paths video_file clips cameras cams views",
@@ -41,10 +43,9 @@ _VIEW = re.compile(rf"(?P<noun>video|camera|cam|clip|view){_LABEL}(?:_{_PART})?"
 _VIEW_PART = re.compile(rf"{_PART}(?!s$){_LABEL}")
 
 _CLOCK = r"(?:\d+:)?\d+:\d\d(?:[.,]\d+)?"
-_TIME = rf"(?:{_CLOCK}|\d+(?:[.,]\d+)?) ?s?"
 _RANGE = r" ?(?:[-–—~,;]|to) ?"
 _CLOCKS = re.compile(rf"{_CLOCK}(?:{_RANGE}{_CLOCK})?")
-_TIMES = re.compile(rf"[\[(]*{_TIME}(?:[\])]*{_RANGE}[\[(]*{_TIME})*[\])]*")
+_TIMES = re.compile(r"[\[( ]*\d(?:[-–—~,;:.\d\[\]() s]|to)*")
 
 
 def _any_word(words: str) -> re.Pattern[str]:
@@ -69,6 +70,10 @@ _NAMES_SOUND = re.compile(r"audios?(?:_path|_file|_?\d+)?")
 _NAMES_IMAGE = _any_word("image|img|frame|photo|picture")
 _AUDIO_SUFFIXES = (".wav", ".mp3", ".flac", ".m4a", ".aac", ".ogg", ".opus")
 _AS_LABEL = "To keep it as a label, move it into tags, or list it as one in a benchmark.toml."
+_AS_OPTIONS = ("options",), "It may hold options. If so, name it options, or A, B and so on."
+
+Suspicion = tuple[tuple[str, ...], str]
+"""The fields that a column may have been meant as, and how to make it count."""
 
 
 class Gatherer:
@@ -91,7 +96,7 @@ class Gatherer:
             name = self._spell(written)
             if is_blank(value):
                 continue
-            if name in FIELDS or name == "declared_tags":
+            if name in FIELDS or name == DECLARED_TAGS:
                 gathered[name] = value
             elif name in SYNONYMS:  # another column took its field, and it is not `choice` S
                 others[name] = value
@@ -118,7 +123,7 @@ class Gatherer:
 
     def refuse_unused(self, row: Row) -> None:
         """Any other column becomes a tag, so one that may have been meant to count is refused."""
-        for name in sorted(row.keys() - {*FIELDS, "declared_tags"}):
+        for name in sorted(row.keys() - {*FIELDS, DECLARED_TAGS}):
             if (meant := _find_meant(name)) and meant not in row:
                 raise row.error(name, f"Did you mean {meant!r}? If not, give it a name less alike.")
             if suspicion := _suspect(name, unpack(row[name]), row):
@@ -129,12 +134,20 @@ class Gatherer:
                     raise row.error(name, f"{remedy} {_AS_LABEL}")
 
 
-def _suspect(name: str, value: Any, row: Row) -> tuple[tuple[str, ...], str] | None:
-    """Return the fields that a column may have been meant as, and how to make it count."""
+def _suspect(name: str, value: Any, row: Row) -> Suspicion | None:
     first = value[0] if isinstance(value, list) and value else value
     text = str(first).strip().lower()
     if text.endswith(VIDEO_SUFFIXES) and str(first) not in str(row.get("videos")):
         return (), "To show this video, name the column video_1, video_2 and so on."
+    items = value.values() if isinstance(value, dict) else value
+    is_list = isinstance(value, list | dict) and len(value) > 1 and "options" not in row
+    if is_list and "answer" in row and row["answer"] in list(items):
+        return _AS_OPTIONS
+    return _suspect_text(name, text, str(value).replace("'", "").strip())
+
+
+@lru_cache(maxsize=4096)
+def _suspect_text(name: str, text: str, whole: str) -> Suspicion | None:
     if text.endswith(IMAGE_SUFFIXES) and _NAMES_IMAGE.search(name):
         return (), "To show this image, put it in a column named images."
     if text.endswith(_AUDIO_SUFFIXES) or _NAMES_SOUND.fullmatch(name):
@@ -143,15 +156,13 @@ def _suspect(name: str, value: Any, row: Row) -> tuple[tuple[str, ...], str] | N
         _NAMES_SPEECH.fullmatch(name) and not name.startswith("sub_")
     ):
         return ("subtitles",), "To show subtitles, name their file in a column named subtitles."
-    if _may_hold_span(name, str(value).replace("'", "").strip()):
+    if _may_hold_span(name, whole):
         return ("start", "end", "time_range"), (
             "To show part of a video, give start and end in seconds, or a time range such as "
             "0:40-0:50. If it is the key, name it answer."
         )
-    is_list = isinstance(value, list | dict) and len(value) > 1 and "options" not in row
-    items = value.values() if isinstance(value, dict) else value
-    if _NAMES_OPTIONS.search(name) or (is_list and row.get("answer", name) in list(items)):
-        return ("options",), "It may hold options. If so, name it options, or A, B and so on."
+    if _NAMES_OPTIONS.search(name):
+        return _AS_OPTIONS
     if _NAMES_KEY.search(name):
         return ("answer",), "It may hold the key. If so, name it answer."
     return None

@@ -15,6 +15,7 @@ LETTER = re.compile(r"(?:option )?\(?([a-z])[.):]{0,2}", re.IGNORECASE)
 _LABEL_OR_BLANK = re.compile(r"\(?([a-z])(?:[):]|\.(?![a-z]\.))\.? *", re.IGNORECASE)
 _LABEL = re.compile(rf"{_LABEL_OR_BLANK.pattern}(?=\S)", re.IGNORECASE)
 _FIRST_OPTION = re.compile(r"(?:\s*\b(?:options|choices):)?\n\s*(?=\(?A[.):] )", re.IGNORECASE)
+_POSITION = re.compile("[0-9]{1,2}")
 _LIST = re.compile(r"[,;|/&+]|\band\b")
 
 
@@ -55,12 +56,17 @@ def infer_key_form(keyed: Iterable[tuple[Any, tuple[str, ...]]]) -> KeyForm | No
 
     The key `a` may be a letter or a text, and `2` a text or a position from 0 or from 1.
     """
-    pairs = [(id_text(key), options) for key, options in keyed]
-    others = [(key, options) for key, options in pairs if not _find_texts(key, options)]
+    pairs, others = [], []
+    for written, options in keyed:
+        pairs.append((key := id_text(written), options))
+        if not _find_texts(key, options):
+            if not _POSITION.fullmatch(key):
+                return None
+            others.append((key, options))
     if not others:
         has_no_letter = any(not _find_letter(key, options) for key, options in pairs)
         return "text" if has_no_letter else None
-    if not all(re.fullmatch(r"[0-9]{1,2}", key) for key, _ in pairs):
+    if not all(_POSITION.fullmatch(key) for key, _ in pairs):
         return None
     # Among options that are numbers, a key that is none of them may be a slip.
     if all(any(option.isdecimal() for option in options) for _, options in others):

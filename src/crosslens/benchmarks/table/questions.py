@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.benchmarks.table.cells import items_of, text_of, unpack
-from crosslens.benchmarks.table.columns import FIELDS, Gatherer
+from crosslens.benchmarks.table.columns import DECLARED_TAGS, FIELDS, Gatherer
 from crosslens.benchmarks.table.declaration import Layout
 from crosslens.benchmarks.table.keys import KeyReader
 from crosslens.benchmarks.table.options import infer_key_form, parse_options, split_question
-from crosslens.benchmarks.table.times import mark_doubtful_times
+from crosslens.benchmarks.table.times import mark_doubtful_times, tell_of_doubtful_times
 from crosslens.benchmarks.table.views import ViewReader
 from crosslens.core import InputError, Question
 from crosslens.core.errors import BadRows, join_names
@@ -48,6 +48,7 @@ def build_questions(
         raise BadRows(_merge_repeats(problems), questions)
     for (at, row, place), problem in reversed(list(zip(faulty, problems, strict=True))):
         questions.insert(at, builder.build_faulty(row, place, problem, good[max(at - 1, 0)]))
+    tell_of_doubtful_times(questions)
     if passed := builder.columns.passed_over:
         said = join_names(f"{name!r} (beside {field})" for name, field in passed.items())
         notify(f"These columns are only kept as labels: {said}.")
@@ -151,7 +152,7 @@ class _Builder:
         tags = row.read("tags", _parse_tags) if "tags" in row else {}
         rubric = {name: row[name] for name in ("provenance", "rationale") if name in row}
         others = {name: value for name, value in row.items() if name not in FIELDS}
-        declared = others.pop("declared_tags", {})
+        declared = others.pop(DECLARED_TAGS, {})
         for name, value in (others | declared).items():
             if isinstance(value, list | dict):
                 rubric[name] = value
@@ -184,7 +185,7 @@ def _parse_tags(value: Any) -> dict[str, str]:
 
 
 def _fill_groups(questions: list[Question], folder: Path) -> list[Question]:
-    """Questions with no group that are linked by shared footage get one, named by a file of it.
+    """Give one group to questions that have none and share footage, named by a file of it.
 
     A chain through more videos than any rig has is no scene. As one group it would hide that its
     questions depend on their videos, so each of them goes by its own first file.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.benchmarks.table.cells import is_blank, text_of
-from crosslens.benchmarks.table.columns import FIELDS, SYNONYMS
+from crosslens.benchmarks.table.columns import DECLARED_TAGS, FIELDS, SYNONYMS
 from crosslens.benchmarks.table.declaration import Layout, Lookup
 from crosslens.core import InputError
 from crosslens.core.errors import join_names, unknown
@@ -40,7 +40,7 @@ def find_files(data: Path, layouts: Sequence[Layout]) -> tuple[Layout, Path, lis
                 return layout, file.parents[len(pattern.parts) - 1], [data]
         alike = (layout for layout, pattern in named if pattern.suffix == file.suffix)
         return next(alike, layouts[0]), file.parent, [data]
-    for layout in layouts:
+    for layout in sorted(layouts, key=lambda layout: _lacks_lookups(data, layout)):
         if files := _match_files(data, layout):
             return layout, data.absolute(), files
     wanted = dict.fromkeys(name for layout in layouts for name in layout.files or QUESTION_FILES)
@@ -48,6 +48,10 @@ def find_files(data: Path, layouts: Sequence[Layout]) -> tuple[Layout, Path, lis
         f"{data} holds none of {join_names(wanted)}. Give the folder that does, or the question "
         "file itself."
     )
+
+
+def _lacks_lookups(folder: Path, layout: Layout) -> bool:
+    return any(each.file and not (folder / each.file).is_file() for each in layout.lookups.values())
 
 
 def _match_files(folder: Path, layout: Layout) -> list[Path]:
@@ -72,10 +76,10 @@ def read_records(layout: Layout, folder: Path, files: Sequence[Path]) -> list[Ro
         return [row for rows in by_file.values() for row in rows]
 
     columns = {name for rows in by_file.values() for row in rows for name in row}
-    if files[0].suffix.lower() in (".json", ".jsonl", ".parquet") or layout.line:
-        known = {*map(_spell, columns), *map(_spell, layout.lookups), *_GIVEN}
-        for name in sorted(named - known):  # a table's header has been held against them
-            raise InputError(f"{files[0]}: {unknown('field', name, columns)}")
+    absent = named - {*map(_spell, columns), *map(_spell, layout.lookups), *_GIVEN}
+    # A table's header has been held against the names already, and its column may be empty.
+    if absent and (layout.line or files[0].suffix.lower() in (".json", ".jsonl", ".parquet")):
+        raise InputError(f"{files[0]}: {unknown('field', min(absent), columns)}")
     tables = {name: _read_lookup(name, each, folder) for name, each in layout.lookups.items()}
     records = []
     for path, rows in by_file.items():
@@ -90,8 +94,6 @@ def read_records(layout: Layout, folder: Path, files: Sequence[Path]) -> list[Ro
             if layout.needs is None or _fill(layout.needs, fields) is not None:
                 rest = {name: value for name, value in row.items() if _spell(name) not in unused}
                 records.append(Row(rest | _declare(layout, fields), row.where, row.decimal_comma))
-                if labels := {name: _fill(source, fields) for name, source in layout.tags.items()}:
-                    records[-1]["declared tags"] = labels
     return records
 
 
@@ -108,7 +110,7 @@ def _list_names(source: str) -> list[str]:
 
 
 def _declare(layout: Layout, fields: Mapping[str, Any]) -> dict[str, Any]:
-    declared: dict[str, Any] = {}
+    declared: dict[str, Any] = {name: fields[name] for name in _DECLARED if name in layout.lookups}
     for field in _DECLARED:
         match getattr(layout, field):
             case float(number):
@@ -118,24 +120,23 @@ def _declare(layout: Layout, fields: Mapping[str, Any]) -> dict[str, Any]:
             case [_, *_] as sources:
                 values = [_fill(source, fields) for source in sources]
                 if field == "options":  # by position, so that a gap cannot shift the letters
-                    declared[field] = {
-                        n: v for n, v in enumerate(values, 1) if v is not None
-                    } or None
+                    given = {n: value for n, value in enumerate(values, 1) if value is not None}
+                    declared[field] = given or None
                 else:
                     declared[field] = [value for value in values if not is_blank(value)]
-    return declared
+    tags = {name: _fill(source, fields) for name, source in layout.tags.items()}
+    return declared | {DECLARED_TAGS: tags}
 
 
 def _fill(source: str, fields: Mapping[str, Any]) -> Any:
     """Return a field's value or a filled template: one for each item of a list that it names."""
-    values = {name: fields.get(_spell(name)) for name in _list_names(source)}
+    values: dict[str, Any] = {name: fields.get(_spell(name)) for name in _list_names(source)}
     if source.strip("{}") in values:
         return values[source.strip("{}")]
     if any(map(is_blank, values.values())):
         return None
-    for name, value in values.items():
-        if isinstance(value, list):
-            return [_fill(source, {**fields, _spell(name): item}) for item in value]
+    if len(lists := [name for name, value in values.items() if isinstance(value, list)]) == 1:
+        return [_fill(source, {**fields, _spell(lists[0]): item}) for item in values[lists[0]]]
     try:
         return _PLACEHOLDER.sub(lambda match: text_of(values[match[1]]), source)
     except BadValueError:

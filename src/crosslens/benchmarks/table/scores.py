@@ -1,10 +1,11 @@
 """The scores that a declaration asks for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from crosslens.benchmarks.base import mean_of, pooled, pooled_by
-from crosslens.benchmarks.table.declaration import Scoring
+from crosslens.benchmarks.table.declaration import Declaration, Scoring
 from crosslens.core import Credit, Metric, Question
+from crosslens.core.errors import unknown
 
 
 def list_metrics(
@@ -22,8 +23,8 @@ def list_metrics(
         name: pooled(name, (q for task in members for q in by_task.get(task, ())))
         for name, members in scoring.pooled.items()
     }
+    known = scores | totals
     for name, members in scoring.means.items():
-        known = scores | totals
         parts = [known.get(m, pooled(m, ())) for m in (by_task if members == "tasks" else members)]
         totals[name] = mean_of(name, parts)
     if described := [question for question in questions if question.kind == "description"]:
@@ -46,6 +47,29 @@ def list_metrics(
         name = f"{metric.name} ({label})" if is_taken else metric.name
         metrics[name] = Metric(name, metric.parts)
     return [*metrics.values(), *totals.values()]
+
+
+def check_names(declared: Declaration, questions: Sequence[Question], is_partial: bool) -> None:
+    """Refuse a mistyped name, which would silently drop a score or part of one.
+
+    Files that hold only part of the questions may lack a task that is not mistyped.
+    """
+    scoring, found = declared.scores, dict.fromkeys(question.task for question in questions)
+    tasks = declared.tasks or found
+    scores = [metric.name for metric in list_metrics(scoring, declared.tasks, questions)]
+    named: list[tuple[str, Iterable[str], Collection[str]]] = [
+        ("task", found, tasks),
+        ("tag", scoring.by, {tag for question in questions for tag in question.tags}),
+        ("score", [scoring.main], scores),
+    ]
+    if declared.tasks or not is_partial:
+        named += [("task", members, tasks) for members in scoring.pooled.values()]
+        means = (members for members in scoring.means.values() if members != "tasks")
+        named += [("task or pooled score", each, [*tasks, *scoring.pooled]) for each in means]
+    for what, names, known in named:
+        for name in names:
+            if name not in known:
+                raise unknown(what, name, known)
 
 
 def credit_recalls(scoring: Scoring, overlap: Credit) -> Mapping[str, Credit]:

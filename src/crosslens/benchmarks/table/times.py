@@ -1,10 +1,12 @@
 """Times that cannot be what was meant, which only the footage can tell."""
 
 import re
+from collections.abc import Sequence
 
 from crosslens.core import Footage, Question, QuestionError, Timeline, View
 from crosslens.core.errors import join_names
 from crosslens.core.files import Row
+from crosslens.core.progress import notify
 from crosslens.media.samplers import pieces
 
 _DOUBTFUL = {"times": "h:mm:00"}
@@ -22,9 +24,15 @@ def mark_doubtful_times(row: Row) -> dict[str, str]:
     return _DOUBTFUL if any(map(_WHOLE_MINUTES.search, cells)) else {}
 
 
+def tell_of_doubtful_times(questions: Sequence[Question]) -> None:
+    """Say how they are read, since in a long enough video either reading fits."""
+    if ids := [question.id for question in questions if _is_doubtful(question)]:
+        notify(f"Times are read as h:mm:ss in {join_names(ids, 3)}. {_CAUSE}")
+
+
 def refuse_span_in_hours(question: Question, view: View, timeline: Timeline) -> None:
-    """Such a span would show the video to its end, or nothing."""
-    if not _DOUBTFUL.items() <= question.tags.items():
+    """Refuse a doubtful span that would show the video to its end, or nothing."""
+    if not _is_doubtful(question):
         return
     length = timeline.duration_seconds
     for span in view.spans:
@@ -35,7 +43,7 @@ def refuse_span_in_hours(question: Question, view: View, timeline: Timeline) -> 
 
 
 def refuse_key_out_of_sight(question: Question, footage: Footage) -> None:
-    """No reply could earn much, so the key's clock or its unit has to be wrong."""
+    """Refuse a time that the footage does not show, since its clock or unit has to be wrong."""
     if not footage.clips or len(footage.clips) < len(question.views):
         return
     match question.kind, question.answer:
@@ -52,9 +60,13 @@ def refuse_key_out_of_sight(question: Question, footage: Footage) -> None:
         for offset in [clip.view.offset_seconds]
         for start, stop in pieces(clip.view, clip.timeline)
     ]
-    is_doubtful = _DOUBTFUL.items() <= question.tags.items()
+    is_doubtful = _is_doubtful(question)
     runs_over = is_doubtful and last > max(stop for _, stop in shown) + _SLACK_SECONDS
     if runs_over or not any(start < last and first < stop for start, stop in shown):
         spans = join_names(dict.fromkeys(f"{start:g} to {stop:g} s" for start, stop in shown), 4)
         cause = _CAUSE if is_doubtful else "Times count from the video's start."
         raise QuestionError(f"Its answer, {said}, is outside what it shows ({spans}). {cause}")
+
+
+def _is_doubtful(question: Question) -> bool:
+    return _DOUBTFUL.items() <= question.tags.items()

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
 from typing import Any
@@ -57,11 +57,13 @@ class ViewReader:
             shared.pop("track", None)
         views: dict[str, View] = {}
         for at, entry in enumerate(entries):
-            given = entry if isinstance(entry, dict) else {"path": entry}
             letter = LETTERS[at] if at < len(LETTERS) else str(at + 1)
             name = names.replace("{number}", str(at + 1)).replace("{letter}", letter)
             parts = {"name": name, **shared, "subtitles": subtitles[at] if subtitles else None}
-            parts |= {column_name(str(k)): v for k, v in given.items() if not is_blank(v)}
+            if isinstance(entry, dict):
+                parts |= {column_name(str(k)): v for k, v in entry.items() if not is_blank(v)}
+            elif not is_blank(entry):
+                parts["path"] = entry
             view = self._read_view(Row(parts, f"{row.where}, video {at + 1}", row.decimal_comma))
             if views.setdefault(view.name, view) is not view:
                 raise row.error("videos", f"Two videos are named {view.name!r}. Rename one.")
@@ -134,7 +136,8 @@ class ViewReader:
         return str(next(filter(os.path.exists, paths), paths[0]) if paths[1:] else paths[0])
 
 
-def _split_recordings(text: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def _split_recordings(text: str) -> Sequence[str]:
     """Split a cell that lists one camera's consecutive files."""
     names = [name for part in paths_of(text) for name in re.split(r" \+ ", str(part))]
     is_list = names and all(name.lower().endswith(VIDEO_SUFFIXES) for name in names)
