@@ -1,4 +1,4 @@
-"""Command lines written for a benchmark's own scripts, rewritten from `Benchmark.flags`."""
+"""Command lines written for a benchmark's own scripts, rewritten from `AuthorsFormat.flags`."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -57,9 +57,11 @@ def _parsed(line: Sequence[str]) -> tuple[dict[str, Any] | None, list[str]]:
         return None, []
     if "--help" in line or "-h" in line:
         return None, []
-    from crosslens.benchmarks import find_benchmark
+    from crosslens.benchmarks import AuthorsFormat, find_benchmark
 
     benchmark = find_benchmark(line[1])
+    if not isinstance(benchmark, AuthorsFormat):
+        return None, []
     if not any(word.partition("=")[0] in benchmark.flags for word in line):
         return None, []
     ours = {flag_of(name): name for name in _OURS}
