@@ -1,6 +1,6 @@
 """All three ways of adapting SmolVLM2-256M to simulated scenes, on the same held-out scenes.
 
-It measures accuracy, not speed, in about an hour of one core. With the same --work it goes on.
+It measures accuracy, not speed. With the same --work it goes on.
 """
 
 import shutil

@@ -13,7 +13,7 @@ from transformers import TrainerCallback
 import crosslens
 from crosslens.adaptation import rewards, trainable, trainers
 from crosslens.adaptation.lessons import Lessons
-from crosslens.adaptation.recipe import Recipe
+from crosslens.adaptation.recipe import TrainingRecipe
 from crosslens.adaptation.schedule import schedule_questions
 from crosslens.media.store import FrameStore
 from crosslens.models.local import vision_cache
@@ -118,7 +118,9 @@ CASES = [
 
 @pytest.mark.parametrize(("kind", "micro_batch", "shares", "options"), CASES)
 def test_sft(step, kind, micro_batch, shares, options):
-    done = step(Recipe("sft", 0, rank=2, batch_size=6, micro_batch=micro_batch), kind, **options)
+    done = step(
+        TrainingRecipe("sft", 0, rank=2, batch_size=6, micro_batch=micro_batch), kind, **options
+    )
     encode = done.processor.tokenizer.encode
     log_probs = [done.find_log_probs(id, encode(f" {key}<end>")) for id, key in KEYS.items()]
     loss = -torch.cat(log_probs).mean()
@@ -144,7 +146,7 @@ def test_grpo(step, monkeypatch, kind, micro_batch, shares, options):
     monkeypatch.setattr(trainers._Reinforced, "roll_out", note)
     monkeypatch.setattr(rewards, "find_credit", lambda *_: next(credits))
     monkeypatch.setattr(rewards, "is_well_formed", lambda *_: False)
-    recipe = Recipe("grpo", 0, rank=2, batch_size=2, micro_batch=micro_batch, generations=4)
+    recipe = TrainingRecipe("grpo", 0, rank=2, batch_size=2, micro_batch=micro_batch, generations=4)
     done = step(recipe, kind, **options)
 
     loss = 0
@@ -161,7 +163,7 @@ def test_grpo(step, monkeypatch, kind, micro_batch, shares, options):
 
 def test_each_epoch_has_every_question_and_a_process_gets_siblings_together():
     openings = {f"q{n}": f"video{n // 4}" for n in range(48)}
-    recipe = Recipe("sft", seed=1, batch_size=8)
+    recipe = TrainingRecipe("sft", seed=1, batch_size=8)
     order = schedule_questions(openings, recipe, steps=12, processes=2)
     assert sorted(order[:48]) == sorted(order[48:]) == sorted(openings) and order[:48] != order[48:]
     shares = [order[start + rank : start + 8 : 2] for start in range(0, 96, 8) for rank in (0, 1)]

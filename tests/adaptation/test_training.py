@@ -15,7 +15,7 @@ import crosslens
 from crosslens import InputError
 from crosslens.adaptation import loop, rewards, trainable
 from crosslens.adaptation.lessons import Lessons
-from crosslens.adaptation.recipe import Recipe
+from crosslens.adaptation.recipe import TrainingRecipe
 from crosslens.adaptation.tensors import Tensors
 from crosslens.core import Generation
 from crosslens.media.store import FrameStore
@@ -26,7 +26,7 @@ from tests.models import tiny
 from tests.support.jobs import load_job, read_rows, write_questions, write_rows
 
 ASKING = {"frames": 2, "max_tokens": 3}
-RECIPE = Recipe(
+RECIPE = TrainingRecipe(
     method="sft", full=False, rank=2, learning_rate=0.01, batch_size=2, micro_batch=2, seed=0
 )
 

@@ -22,7 +22,7 @@ from crosslens.core import (
 )
 from crosslens.models.local import model as hf
 from crosslens.models.local import prefix_cache, vision_cache
-from crosslens.models.local.chat import model_inputs
+from crosslens.models.local.chat import model_inputs, reply_tokens
 from crosslens.models.local.checkpoint import load_processor, load_weights
 from crosslens.models.local.replies import decode_reply
 from crosslens.models.registry import find_provider
@@ -264,6 +264,9 @@ def test_thinking_that_the_template_opened_is_truncated_and_no_answer(checkpoint
     assert run(folder).counts["truncated"] == 2
     replies = [result.reply for result in crosslens.read_run(tmp_path / "run").results]
     assert [(bool(reply.reasoning), reply.text) for reply in replies] == [(True, "")] * 2
+    processor = load_processor(str(folder))
+    taught = reply_tokens(processor, "B", Generation(), ends=[1])
+    assert processor.decode(taught) == "</think>B<end>"
 
 
 @pytest.mark.parametrize("kind", ["smolvlm", "llava", "llama"])  # llava's template drops it

@@ -16,7 +16,7 @@ from crosslens.adaptation.candidates import (
 from crosslens.adaptation.curve import write_curve
 from crosslens.adaptation.search import Search, context_templates, with_templates
 from crosslens.adaptation.splits import load_split
-from crosslens.adaptation.workspace import Adapted, Workspace, by_domain
+from crosslens.adaptation.workspace import Adapted, Workspace, compare_by_domain
 from crosslens.benchmarks import Result
 from crosslens.core import InputError, Question
 from crosslens.core.errors import unknown
@@ -85,7 +85,7 @@ def adapt_prompt(
     held_out = workspace.continue_sample("before", split.held_out.job(), chosen)
     probed = min(count_limit(chosen.limit, len(train.questions)) or _PROBED, _PROBED)
     probe = train.job(limit=probed, seed=seed, rotate=False)
-    gateway = Gateway(chosen, workspace.spent())
+    gateway = Gateway(chosen, workspace.read_usage())
 
     def ask(name: str, job: Job) -> Sequence[Result]:
         return workspace.evaluate(name, job, provider, chosen, gateway)[0].results
@@ -103,7 +103,7 @@ def adapt_prompt(
     )
 
     with ExitStack() as stack:
-        stack.enter_context(workspace.adopted({"method": "prompt", "model": provider.spec}, split))
+        stack.enter_context(workspace.adopt({"method": "prompt", "model": provider.spec}, split))
         stack.enter_context(gateway.recording(workspace.calls))
         gateway.recall(workspace.calls)
         writer = stack.enter_context(gateway.open(provider, "helper"))
@@ -151,7 +151,7 @@ def adapt_prompt(
                 folder=workspace.path,
                 train=len(train.questions) + len(validation.questions),
                 held_out=len(held_out.questions),
-                differences=by_domain(before, after),
+                differences=compare_by_domain(before, after),
                 before=was,
                 after=now,
             )

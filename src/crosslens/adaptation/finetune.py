@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.adaptation.lessons import Lessons
-from crosslens.adaptation.recipe import Recipe
+from crosslens.adaptation.recipe import TrainingRecipe
 from crosslens.adaptation.splits import Split, load_split
-from crosslens.adaptation.workspace import Adapted, Workspace, by_domain
+from crosslens.adaptation.workspace import Adapted, Workspace, compare_by_domain
 from crosslens.core import InputError
 from crosslens.core.errors import require
 from crosslens.core.options import PathLike, RunOptions, TrainingOptions
@@ -48,7 +48,7 @@ def adapt_sft(
     """
     if (chosen := TrainingOptions.parse(options)).think:
         raise InputError("The keys hold no reasoning to imitate. Use --think with `adapt grpo`.")
-    return _adapt(benchmark, data, model, out, test_share, chosen, Recipe.of("sft", chosen))
+    return _adapt(benchmark, data, model, out, test_share, chosen, TrainingRecipe.of("sft", chosen))
 
 
 def adapt_grpo(
@@ -73,7 +73,7 @@ def adapt_grpo(
         **options: Any field of `TrainingOptions`, such as `steps`, `frames` or `seed`.
     """
     chosen = TrainingOptions.parse(options)
-    recipe = Recipe.of("grpo", chosen, generations)
+    recipe = TrainingRecipe.of("grpo", chosen, generations)
     return _adapt(benchmark, data, model, out, test_share, chosen, recipe)
 
 
@@ -84,7 +84,7 @@ def _adapt(
     out: PathLike,
     test_share: float | None,
     options: TrainingOptions,
-    recipe: Recipe,
+    recipe: TrainingRecipe,
 ) -> Adapted | None:
     require("train", "torch", "transformers", "trl", "peft")
     steps = options.steps
@@ -98,7 +98,7 @@ def _adapt(
     refuse_unsuited(job, base)
     if not options.allow_missing:
         refuse_missing_media(job, [*job.questions, *held_out.questions])
-    gateway = Gateway(options, workspace.spent())
+    gateway = Gateway(options, workspace.read_usage())
     prepare_judges(held_out, options, gateway)  # a mistyped one is refused before training
     notify(f"{len(job.questions):,} questions to train on, {len(held_out.questions):,} held out.")
     steps = steps or math.ceil(_EPOCHS[recipe.method] * len(job.questions) / recipe.batch_size)
@@ -107,7 +107,7 @@ def _adapt(
     del settings["micro_batch"]  # it is what to lower after running out of memory
     from crosslens.models.local.vision_cache import share_features
 
-    with workspace.adopted(settings, split) if is_first else nullcontext(), share_features():
+    with workspace.adopt(settings, split) if is_first else nullcontext(), share_features():
         if not workspace.holds_model_at(steps):
             from crosslens.adaptation.loop import train
 
@@ -133,7 +133,7 @@ def _adapt(
                 folder=workspace.path,
                 train=len(job.questions),
                 held_out=len(held_out.questions),
-                differences=by_domain(before, after),
+                differences=compare_by_domain(before, after),
                 before=was,
                 after=now,
                 blind=blind,
@@ -155,7 +155,7 @@ def _find_trainable(model: str, options: RunOptions) -> Provider:
     )
 
 
-def _select_teachable(split: Split, recipe: Recipe) -> Job:
+def _select_teachable(split: Split, recipe: TrainingRecipe) -> Job:
     job = split.train.job(limit=None)
     if recipe.method == "sft":
         return job

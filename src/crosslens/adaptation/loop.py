@@ -11,7 +11,7 @@ from transformers import TrainerCallback
 
 from crosslens.adaptation.curve import write_curve
 from crosslens.adaptation.lessons import Lessons
-from crosslens.adaptation.recipe import Recipe
+from crosslens.adaptation.recipe import TrainingRecipe
 from crosslens.adaptation.trainable import LESS_MEMORY, load_trainable
 from crosslens.adaptation.trainers import build_trainer, refuse_unknown_trl
 from crosslens.adaptation.workspace import Workspace
@@ -36,7 +36,7 @@ _COLUMNS = {
 def train(
     name: str,
     lessons: Lessons,
-    recipe: Recipe,
+    recipe: TrainingRecipe,
     steps: int,
     marks: Marks,
     workspace: Workspace,
@@ -79,7 +79,7 @@ def train(
             raise
         raise InputError(f"Training ran out of memory. {LESS_MEMORY}.") from None
     if is_first:
-        with workspace.replacing_model(steps):
+        with workspace.replace_model(steps):
             write_whole(workspace.path / RECORD_FILE, record_text(marks))
             (model.to(precision) if recipe.full else model).save_pretrained(workspace.path)
             processor.save_pretrained(workspace.path)
@@ -93,7 +93,7 @@ def train(
 
 class _Watcher(TrainerCallback):  # type: ignore[misc]
     def __init__(
-        self, folder: Path, recipe: Recipe, marks: Marks, advance: Callable[[], None]
+        self, folder: Path, recipe: TrainingRecipe, marks: Marks, advance: Callable[[], None]
     ) -> None:
         self._folder, self._marks, self._advance = folder, marks, advance
         self._plotted = "loss" if recipe.method == "sft" else "reward"

@@ -12,7 +12,7 @@ _RATES = {"sft": (2e-4, 1e-5), "grpo": (2e-5, 1e-6)}
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class TrainingRecipe:
     """All but the number of steps, which may grow when training goes on."""
 
     method: Literal["sft", "grpo"]
@@ -23,7 +23,7 @@ class Recipe:
     batch_size: int = 8
     """Questions per step, over all processes."""
     micro_batch: int = 1
-    """Replies that go through the model at once."""
+    """Replies that go through the model at once. GRPO takes more of those that are short."""
     generations: int = 1
     """Replies per question."""
 
@@ -38,14 +38,14 @@ class Recipe:
     @classmethod
     def of(
         cls, method: Literal["sft", "grpo"], options: TrainingOptions, generations: int = 1
-    ) -> "Recipe":
+    ) -> "TrainingRecipe":
         rate = options.learning_rate
         rate = _RATES[method][options.full] if rate is None else rate
         sizes = options.batch_size, options.micro_batch, generations
         return cls(method, options.seed, options.full, options.rank, rate, *sizes)
 
     def passes_per_step(self, processes: int) -> int:
-        """How many micro-batches each process accumulates."""
+        """Return how many micro-batches each process accumulates."""
         if self.method == "grpo":  # a process takes all the replies to a question
             rules = [
                 ("--batch-size", self.batch_size, processes, "the number of processes"),

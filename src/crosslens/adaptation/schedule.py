@@ -6,11 +6,11 @@ from itertools import chain, count, islice
 
 import torch
 
-from crosslens.adaptation.recipe import Recipe
+from crosslens.adaptation.recipe import TrainingRecipe
 
 
 def schedule_questions(
-    openings: Mapping[str, str], recipe: Recipe, steps: int, processes: int
+    openings: Mapping[str, str], recipe: TrainingRecipe, steps: int, processes: int
 ) -> list[str]:
     """Return ids for every step, given a name for how each question's prompt opens.
 

@@ -8,7 +8,7 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import set_seed
 
-from crosslens.adaptation.recipe import Recipe
+from crosslens.adaptation.recipe import TrainingRecipe
 from crosslens.adaptation.tensors import IGNORED
 from crosslens.core import InputError
 from crosslens.models.local.checkpoint import load_weights
@@ -21,7 +21,7 @@ _BYTES_PER_TRAINED_WEIGHT = 16
 """The weight, its gradient and Adam's two moments, all in float32."""
 
 
-def load_trainable(name: str, recipe: Recipe) -> Any:
+def load_trainable(name: str, recipe: TrainingRecipe) -> Any:
     """An adapter goes on learning as it is, or with `full` is merged into its base."""
     model = load_weights(name, to_train=True)
     if recipe.full:

@@ -18,7 +18,7 @@ from trl.models import unwrap_model_for_generation
 from crosslens.adaptation import rewards
 from crosslens.adaptation.lessons import Lessons
 from crosslens.adaptation.prefixes import SharedPrefixes, name_prefix, open_shared_prefixes
-from crosslens.adaptation.recipe import Recipe
+from crosslens.adaptation.recipe import TrainingRecipe
 from crosslens.adaptation.schedule import schedule_questions
 from crosslens.adaptation.tensors import Tensors
 from crosslens.adaptation.trainable import score_only_replies, unwrap
@@ -35,7 +35,7 @@ _THINKING_TOKENS = 1024
 _PRIVATE_HOOKS = ("_send_telemetry", "_load_from_checkpoint")
 
 
-class _Base:
+class _FrameTrainer:
     """Nothing is reported to anyone, and no model card is written."""
 
     model: Any
@@ -66,7 +66,7 @@ class _Base:
         return self.model.register_forward_pre_hook(complete, with_kwargs=True, prepend=True)
 
 
-class _Supervised(_Base, SFTTrainer):  # type: ignore[misc]
+class _Supervised(_FrameTrainer, SFTTrainer):  # type: ignore[misc]
     """Questions that follow one another in a step share the pass over their frames."""
 
     def get_batch_samples(self, *args: Any, **kwargs: Any) -> Any:
@@ -90,7 +90,7 @@ def _name_prefixes(prompts: Sequence[TokenizedPrompt]) -> list[bytes]:
     return [name_prefix(prompt, prompt.frames_end) for prompt in prompts if has_frames]
 
 
-class _Reinforced(_Base, GRPOTrainer):  # type: ignore[misc]
+class _Reinforced(_FrameTrainer, GRPOTrainer):  # type: ignore[misc]
     """A process samples all the replies to one question, and learns from them, before the next.
 
     One pass over the prompt serves both.
@@ -170,7 +170,13 @@ def refuse_unknown_trl() -> None:
 
 
 def build_trainer(
-    lessons: Lessons, model: Any, processor: Any, recipe: Recipe, steps: int, folder: Path, n: int
+    lessons: Lessons,
+    model: Any,
+    processor: Any,
+    recipe: TrainingRecipe,
+    steps: int,
+    folder: Path,
+    n: int,
 ) -> Any:
     """Return a trainer for one of `n` processes, which keeps its checkpoints in `folder`."""
     tensors = Tensors(lessons, unwrap(model), processor)

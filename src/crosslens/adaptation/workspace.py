@@ -72,10 +72,10 @@ class Workspace:
         self._plan = self.path / "adaptation.json"
 
     @contextmanager
-    def adopted(self, settings: Mapping[str, Any], split: Split) -> Iterator[None]:
+    def adopt(self, settings: Mapping[str, Any], split: Split) -> Iterator[None]:
         """Start here or go on, alone, unless the folder holds other work."""
         with hold_lock(self.path / ".lock", f"Another process is already adapting in {self.path}."):
-            self._adopt(settings, split)
+            self._write_plan(settings, split)
             yield
 
     def evaluate(
@@ -93,7 +93,7 @@ class Workspace:
         folder = min(self.path.glob(pattern), default=None)
         return continue_job(RunFolder(folder), job, options) if folder else job
 
-    def spent(self) -> Iterator[Usage]:
+    def read_usage(self) -> Iterator[Usage]:
         yield from (call.usage for call in merge_calls(self.calls))
         yield from (reply.usage for reply in self.read_format_1_notes().values())
         for file in self.path.glob("**/manifest.json"):
@@ -109,7 +109,7 @@ class Workspace:
         return self._steps.exists() and self._steps.read_text() == str(steps)
 
     @contextmanager
-    def replacing_model(self, steps: int) -> Iterator[None]:
+    def replace_model(self, steps: int) -> Iterator[None]:
         self._steps.unlink(missing_ok=True)
         self._set_aside()
         yield
@@ -135,7 +135,7 @@ class Workspace:
             for name in stale:
                 shutil.move(self.path / name, place)
 
-    def _adopt(self, settings: Mapping[str, Any], split: Split) -> None:
+    def _write_plan(self, settings: Mapping[str, Any], split: Split) -> None:
         train, held_out = split.train.job(limit=None), split.held_out.job()
         plan = {
             "format": FORMAT,
@@ -153,7 +153,7 @@ class Workspace:
             if any(p.name[0] != "." and p.name != "before" for p in self.path.iterdir()):
                 raise InputError(f"{self.path} is not empty. Choose another --out.")
         elif self._holds_work():
-            was, now = _flat(read_json(self._plan)), _flat(orjson.loads(orjson.dumps(plan)))
+            was, now = _flatten(read_json(self._plan)), _flatten(orjson.loads(orjson.dumps(plan)))
             # Its runs go on with their own questions.
             if was["limit"] and was["sample seed"] is None:
                 del was["sample seed"], was["data"], now["sample seed"], now["data"]
@@ -172,7 +172,7 @@ class Workspace:
         return has_weights or any(run.has_replies() for run in tries)
 
 
-def by_domain(before: Run, after: Run) -> list[Difference]:
+def compare_by_domain(before: Run, after: Run) -> list[Difference]:
     own = metrics_of(before, before.results)
     questions = [result.question for result in before.results if not result.question.copy_of]
     taken = {metric.name for metric in own}
@@ -181,7 +181,7 @@ def by_domain(before: Run, after: Run) -> list[Difference]:
     return paired_differences(metrics, before.results, after.results)
 
 
-def _flat(plan: Any) -> dict[str, Any]:
+def _flatten(plan: Any) -> dict[str, Any]:
     plan = dict(plan) if isinstance(plan, dict) else {}
     # A field that an earlier release lacked had its default.
     protocol = orjson.loads(orjson.dumps(Protocol())) | plan.pop("protocol", {})

@@ -59,8 +59,8 @@ def name_media(media: Media) -> str:
     return digest([frame.digest for frame in media.frames], media.seconds)
 
 
-def layout(inputs: Inputs) -> Hashable:
-    """Inputs with equal layouts can be joined."""
+def find_layout(inputs: Inputs) -> Hashable:
+    """Return a key that is equal for inputs that can be joined."""
     if not all(isinstance(value, torch.Tensor) for value in inputs.values()):
         return object()
     return frozenset(

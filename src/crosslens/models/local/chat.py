@@ -7,6 +7,7 @@ from jinja2 import TemplateError
 
 from crosslens.core import Content, Generation, Image, Request, StopError, VideoContent
 from crosslens.models.local.checkpoint import tiling_switches, tokenizer_of
+from crosslens.models.local.replies import close_thinking
 from crosslens.models.local.videos import decode_video, describe_video
 
 Turn = dict[str, Any]
@@ -60,6 +61,7 @@ def reply_tokens(processor: Any, reply: str, settings: Generation, ends: list[in
     before, _, after = render(turns).rpartition("REPLY")
     prompt = render(turns[:1], add_generation_prompt=True)
     lead = before[len(prompt) :] if before.startswith(prompt) else ""  # such as a space
+    lead += close_thinking(tokenizer, prompt + lead)  # or the reply would be taken for thinking
     encode = partial(tokenizer.encode, add_special_tokens=False)
     if any(token in reply for token in tokenizer.all_special_tokens):
         tokens = encode(lead) + encode(reply, split_special_tokens=True)

@@ -12,7 +12,7 @@ from transformers import StoppingCriteriaList
 
 from crosslens.core import Generation, Reply, Request, StopError
 from crosslens.models.failures import SHRINK, TooLarge
-from crosslens.models.local.batches import TokenizedPrompt, join_inputs, layout, place_inputs
+from crosslens.models.local.batches import TokenizedPrompt, find_layout, join_inputs, place_inputs
 from crosslens.models.local.chat import model_inputs
 from crosslens.models.local.checkpoint import end_tokens, load_processor, load_weights, tokenizer_of
 from crosslens.models.local.prefix_cache import PrefixCache
@@ -34,7 +34,7 @@ _OWN_CACHE = frozenset({
 
 
 @dataclass(eq=False)
-class _Job:
+class _PendingRequest:
     request: Request
     reply: Future[Reply] = field(default_factory=Future)
     prompt: TokenizedPrompt = field(default_factory=lambda: TokenizedPrompt({}))
@@ -58,7 +58,7 @@ class LocalModel:
         self._context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
         self._end_tokens = end_tokens(model, self._processor)
         self._batch_tokens = _CPU_BATCH_TOKENS if model.device.type == "cpu" else _GPU_BATCH_TOKENS
-        self._jobs: list[_Job] = []
+        self._jobs: list[_PendingRequest] = []
         self._changed = threading.Condition()
         self._closed = False
         # A long prefill then ends at its next layer, so Ctrl-C need not wait for it.
@@ -70,7 +70,7 @@ class LocalModel:
         self._worker.start()
 
     def reply(self, request: Request) -> Reply:
-        job = _Job(request)
+        job = _PendingRequest(request)
         with self._changed:
             self._stop_if_closed()
             self._jobs.append(job)
@@ -102,9 +102,9 @@ class LocalModel:
         del self._model, self._vision, self._prefixes
         torch.cuda.empty_cache()
 
-    def _next_batch(self) -> list[_Job]:
+    def _next_batch(self) -> list[_PendingRequest]:
         """Return the first job, and those that can run beside it with little padding."""
-        batch: list[_Job] = []
+        batch: list[_PendingRequest] = []
         seen_tokens = 0
         waiting, prefixes = list(self._jobs), self._prefixes
         if prefixes:  # those whose frames it has just read go first, before their state is dropped
@@ -123,7 +123,7 @@ class LocalModel:
                 batch.append(job)
         return batch
 
-    def _fit_together(self, jobs: list[_Job]) -> bool:
+    def _fit_together(self, jobs: list[_PendingRequest]) -> bool:
         first, last = jobs[0], jobs[-1]
         longest, shortest = max(job.tokens for job in jobs), min(job.tokens for job in jobs)
         return (
@@ -132,7 +132,7 @@ class LocalModel:
             and longest - shortest <= max(32, longest // 8)
         )
 
-    def _prepare(self, job: _Job) -> None:
+    def _prepare(self, job: _PendingRequest) -> None:
         if job.prompt.inputs:
             return
         request = job.request
@@ -141,7 +141,7 @@ class LocalModel:
             if self._vision
             else TokenizedPrompt(model_inputs(self._processor, request))
         )
-        job.layout = layout(job.prompt.inputs), bool(job.prompt.spans)
+        job.layout = find_layout(job.prompt.inputs), bool(job.prompt.spans)
         job.tokens = job.prompt.length
         job.max_new_tokens = request.generation.max_tokens or self._batch_tokens
         if self._context:
@@ -153,7 +153,7 @@ class LocalModel:
                 )
             job.max_new_tokens = min(job.max_new_tokens, self._context - job.tokens)
 
-    def _answer(self, batch: list[_Job], is_repeat: bool = False) -> None:
+    def _answer(self, batch: list[_PendingRequest], is_repeat: bool = False) -> None:
         """A batch that fails is tried again in halves, so a fault ends only its own question."""
         try:
             for job, reply in zip(batch, self._generate(batch), strict=True):
@@ -178,7 +178,7 @@ class LocalModel:
             self._answer(batch[: len(batch) // 2])
             self._answer(batch[len(batch) // 2 :])
 
-    def _generate(self, batch: list[_Job]) -> list[Reply]:
+    def _generate(self, batch: list[_PendingRequest]) -> list[Reply]:
         self._stop_if_closed()
         start = max(job.tokens for job in batch)
         limits = torch.tensor([job.max_new_tokens for job in batch], device=self._model.device)
@@ -197,7 +197,7 @@ class LocalModel:
         rows = output[:, 1 if self._model.config.is_encoder_decoder else start :].tolist()
         return [self._reply(job, row) for job, row in zip(batch, rows, strict=True)]
 
-    def _read_prompts(self, batch: list[_Job]) -> dict[str, Any]:
+    def _read_prompts(self, batch: list[_PendingRequest]) -> dict[str, Any]:
         """Return the inputs of `generate`. Prompts with frames are read first, one by one."""
         prompts, pad = [job.prompt for job in batch], self._tokenizer.pad_token_id
         spans = [span for prompt in prompts for span in prompt.spans]
@@ -212,7 +212,7 @@ class LocalModel:
             inputs["mm_encoder_outputs"] = self._vision.encode(spans)
         return inputs
 
-    def _reply(self, job: _Job, row: list[int]) -> Reply:
+    def _reply(self, job: _PendingRequest, row: list[int]) -> Reply:
         prompt = job.prompt.inputs["input_ids"][0].tolist()
         reply = decode_reply(self._tokenizer, prompt, row[: job.max_new_tokens], self._end_tokens)
         return replace(reply, usage=replace(reply.usage, cached_tokens=job.reused_tokens))

@@ -31,6 +31,12 @@ def decode_reply(
     return Reply(text, "length" if end is None else "stop", reasoning, usage)
 
 
+def close_thinking(tokenizer: Any, prompt: str) -> str:
+    """Return the marker that ends a block of thinking which the prompt has just opened, if any."""
+    markers = _find_markers(tokenizer)
+    return next((markers[opener] for opener in markers if prompt.rstrip().endswith(opener)), "")
+
+
 def _split_reasoning(
     tokenizer: Any, prompt: Sequence[int], reply: Sequence[int]
 ) -> tuple[str, str]:
@@ -42,7 +48,7 @@ def _split_reasoning(
     special = [added.content for added in tokenizer.added_tokens_decoder.values() if added.special]
     said = tokenizer.decode(reply)
     prompt_end = tokenizer.decode(prompt[-_PROMPT_END_TOKENS:]).rstrip()
-    for opener, closer in (_MARKERS | _read_declared_markers(tokenizer)).items():
+    for opener, closer in _find_markers(tokenizer).items():
         is_opened = prompt_end.endswith(opener)
         is_marked = opener in said or closer in said
         if is_opened or (is_marked and any(token in opener + closer for token in special)):
@@ -62,10 +68,10 @@ def _split(said: str, opener: str, closer: str, is_opened: bool) -> tuple[str, s
     )
 
 
-def _read_declared_markers(tokenizer: Any) -> dict[str, str]:
-    """Return the markers that the checkpoint names in its response template."""
+def _find_markers(tokenizer: Any) -> dict[str, str]:
+    """Return the known markers, and those that the checkpoint's response template names."""
     fields = (getattr(tokenizer, "response_template", None) or {}).get("fields", {})
-    return {
+    return _MARKERS | {
         field["open"].strip(): field["close"].strip()
         for name, field in fields.items()
         if re.search("think|reason", name)

@@ -23,8 +23,8 @@ from crosslens.models.local.batches import (
     Media,
     MediaSpan,
     TokenizedPrompt,
+    find_layout,
     join_inputs,
-    layout,
     list_media,
     name_media,
     place_inputs,
@@ -200,7 +200,7 @@ class VisionCache:
             groups: dict[Hashable, dict[str, Inputs]] = defaultdict(dict)
             for name in images[start : start + at_once]:
                 pixels = self._select_taken(self._process(media[name])[0], "image")
-                groups[layout(pixels)][name] = pixels
+                groups[find_layout(pixels)][name] = pixels
             for group in groups.values():
                 yield from zip(group, self._run_encoder(list(group.values()), "image"), strict=True)
         for name, video in media.items():
