@@ -44,6 +44,10 @@ class KeyRefused(StopError):
     """The server wants a key, or another one."""
 
 
+class Unfaithful(StopError):
+    """The server would not show the model what it was sent."""
+
+
 class TooLarge(QuestionError):
     """The request is over a limit that a smaller one would meet."""
 

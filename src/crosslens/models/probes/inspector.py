@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import dropwhile
 from typing import Protocol, runtime_checkable
 
-from crosslens.core import Content, CrosslensError, Request, StopError, TransientError, Usage
+from crosslens.core import Content, CrosslensError, Request, TransientError, Usage
 from crosslens.core.progress import notify
-from crosslens.models.failures import SHRINK, TooLarge
+from crosslens.models.failures import SHRINK, TooLarge, Unfaithful
 from crosslens.models.probes.blanks import draw_blank, make_probe
 from crosslens.models.probes.images import Count, ImageAudit, copy_blank
 from crosslens.models.probes.signs import Signs
@@ -26,10 +26,6 @@ _SEND_IMAGES = "or leave out --input video"
 class Tokenizing(Protocol):
     def tokenize(self, request: Request) -> list[int]:
         """Return the tokens that the model would read. The model itself does no work."""
-
-
-class Unfaithful(StopError):
-    """The server would not show the model what it was sent."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

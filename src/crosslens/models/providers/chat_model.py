@@ -7,7 +7,13 @@ from typing import Any
 from crosslens.core import QuestionError, Reply, Request, StopError
 from crosslens.models._transport import wire
 from crosslens.models.calls import digest_prefix
-from crosslens.models.failures import ANY_LONGER_CONTEXT, Filtered, TooLarge, UnsupportedSetting
+from crosslens.models.failures import (
+    ANY_LONGER_CONTEXT,
+    Filtered,
+    TooLarge,
+    Unfaithful,
+    UnsupportedSetting,
+)
 from crosslens.models.provider import Provider
 from crosslens.models.providers import vllm
 from crosslens.models.providers.attachments import Attachments
@@ -61,8 +67,7 @@ class ChatModel:
                 )
             raise
         except QuestionError as error:
-            if request.videos and error.is_free and _NO_VIDEO.search(str(error)):
-                raise StopError(f"It takes no video. {error} Leave out --input video.") from None
+            _refuse_video(request, error, StopError)
             if not error.is_free or (corrected := dialect.correct(error)) == dialect:
                 raise
         self._dialect = corrected
@@ -73,7 +78,11 @@ class ChatModel:
         attachments = (
             self._vllm.attach(request) if is_vllm else Attachments(request, self._software.name)
         )
-        return vllm.tokenize(self._endpoint, self._provider.name, request, attachments)
+        try:
+            return vllm.tokenize(self._endpoint, self._provider.name, request, attachments)
+        except QuestionError as error:
+            _refuse_video(request, error, Unfaithful)
+            raise
 
     def close(self) -> None:
         self._endpoint.close()
@@ -118,3 +127,8 @@ class ChatModel:
         if document.get("system_fingerprint") == "fp_ollama":  # a proxy may have hidden its list
             self._provider.software[self._url] = OLLAMA
         return read_reply(document)
+
+
+def _refuse_video(request: Request, error: QuestionError, kind: type[StopError]) -> None:
+    if request.videos and error.is_free and _NO_VIDEO.search(str(error)):
+        raise kind(f"It takes no video there. {error} Leave out --input video.") from None
