@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # pip would compile every file on one core, which is half of the time that installing takes.
 SELDOM_IMPORTED := /(tests|rllib|kernels|_inductor|onnx)/|transformers/models/(?!auto/)
+SERVERS ?= .venv/servers
+CONDA ?= $(firstword $(shell command -v micromamba; command -v mamba; command -v conda; true) micromamba)
 
-.PHONY: install demo test lint bench constraints
+.PHONY: install demo test test-servers lint bench constraints
 
 install: .venv/has-dev
 
@@ -20,14 +22,30 @@ demo: .venv/has-local
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
+# The servers run where there is no network but loopback, so none of them can call home.
+test-servers: install $(SERVERS)/ready
+	CROSSLENS_SERVERS=$(abspath $(SERVERS)) unshare --net --map-root-user \
+		sh -c 'ip link set lo up && exec $(BIN)/pytest tests/servers'
+
+# vLLM borrows PyTorch from .venv. The two conda packages clash, so each has its own folder.
+$(SERVERS)/ready: tests/servers/vllm.txt tests/servers/stand_ins.py | install
+	$(CONDA) create -q -y -p $(abspath $(SERVERS))/llama.cpp -c conda-forge 'llama.cpp=*=cpu*'
+	$(CONDA) create -q -y -p $(abspath $(SERVERS))/ollama -c conda-forge 'ollama=0.24.*=cpu*'
+	$(BIN)/python -m venv $(SERVERS)/vllm
+	$(BIN)/python -c 'import numpy; print(numpy.__path__[0] + "/..")' \
+		> $$(echo $(SERVERS)/vllm/lib/python3*/site-packages)/borrowed.pth
+	$(SERVERS)/vllm/bin/pip install --quiet --no-compile --no-deps --requirement $<
+	$(SERVERS)/vllm/bin/python tests/servers/stand_ins.py $(SERVERS)/models
+	touch $@
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
-	$(BIN)/python -m bench
+bench: install $(SERVERS)/ready
+	CROSSLENS_SERVERS=$(abspath $(SERVERS)) $(BIN)/python -m bench
 
 # Pins what is installed now, but not PyTorch's CUDA libraries, which depend on the platform.
 constraints:

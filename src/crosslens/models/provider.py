@@ -80,7 +80,7 @@ class Provider(ABC):
                 f"{spec} runs in this process and takes no --base-url. For a model on that "
                 f"server, write openai/{self.name}."
             )
-        self.tier: str | None = getattr(server, "tier", None)
+        self.tier = server.tier
         if self.tier not in (None, "flex"):
             raise InputError(f"There is no --tier {self.tier}. Give flex, or leave it out.")
         if self.tier and not self.has_flex_tier:
