@@ -292,3 +292,15 @@ def test_the_example_of_the_docs_adds_next_qa(tmp_path):
     assert values == pytest.approx([1 / 2, 2 / 3, 1 / 3, 1 / 2])
     (tmp_path / "map_vid_vidorID.json").unlink()
     assert load(file, tmp_path)[0].videos[0].path == str(tmp_path / "NExTVideo/40.mp4")
+
+
+def test_egoschemas_own_files_give_the_subset_or_a_submission(tmp_path):
+    options = {f"option {n}": text for n, text in enumerate("vwxyz")}
+    rows = [{"q_uid": id, "question": "Why?"} | options for id in ("a", "b")]
+    (tmp_path / "questions.json").write_text(json.dumps(rows))
+    (tmp_path / "subset_answers.json").write_text('{"b": 4}')
+    assert [(q.id, q.answer) for q in load("egoschema", tmp_path)] == [("b", "E")]
+    full = {"settings": {"split": "full"}, "blind": True, "out": tmp_path / "run"}
+    crosslens.run("egoschema", data=tmp_path, model=lambda request: "C", **full)
+    [file] = crosslens.export(tmp_path / "run", format="authors", to=tmp_path / "sent.json")
+    assert json.loads(file.read_text()) == {"a": 2, "b": 2}

@@ -4,21 +4,34 @@ import csv
 import io
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from crosslens.core.disk import write_whole
-from crosslens.core.errors import BadRows, InputError, join_names
+from crosslens.core.errors import BadRows, InputError
+from crosslens.core.rows import (
+    Row,
+    column_name,
+    find_separator,
+    find_sheet,
+    make_rows,
+    split_cells,
+    tabulate_rows,
+)
 from crosslens.core.sheets import read_parquet, read_workbook
-from crosslens.core.values import parse_number, parse_seconds, quote_value
+from crosslens.core.values import quote_value
+
+__all__ = [
+    "TIME_SYNONYMS", "Row", "column_name", "each_row", "flatten_templates", "make_rows", "parse_as",
+    "parse_json", "read_json", "read_rows", "read_templates", "read_text", "read_toml", "write_csv",
+]  # fmt: skip
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_NESTING = 200
 """The JSON parser's own limit."""
-MAX_COLUMNS = 1000
 TIME_SYNONYMS = {
     f"{word}{unit}": name
     for name, words in {"start": ("start", "begin", "from"), "end": ("end", "stop", "to")}.items()
@@ -26,45 +39,14 @@ TIME_SYNONYMS = {
     for unit in ("", "_time", "_s", "_sec", "_secs", "_seconds")
     if f"{word}{unit}" != name
 }
-_IN_SECONDS = re.compile(r" ?[(\[](?:s|secs?|seconds|(?:h+:)?m+:ss)[)\]]$")
 _REMEDIES = {
     **dict.fromkeys((".xls", ".ods", ".numbers"), "cannot be read. Save it as .xlsx or CSV UTF-8."),
     **dict.fromkeys((".xlsx", ".xlsm", ".parquet"), "is a table, where text is needed."),
     **dict.fromkeys((".zip", ".gz"), "is compressed. Unpack it."),
 }
-_HEADER_WITHIN_ROWS = 30
 _PROBLEMS_SHOWN = 20
 
 Value = TypeVar("Value")
-
-
-class Row(dict[str, Any]):
-    """One record's fields, and where it stands. Nulls stay, but empty CSV cells are left out."""
-
-    __slots__ = ("decimal_comma", "where")
-
-    def __init__(self, fields: Mapping[str, Any], where: str, decimal_comma: bool = False) -> None:
-        super().__init__(fields)
-        self.where = where
-        self.decimal_comma = decimal_comma
-
-    def error(self, field: str, problem: str) -> InputError:
-        return InputError(f"{self.where}, field {field!r}: {problem}")
-
-    def read(self, field: str, parse: Callable[[Any], Value]) -> Value:
-        """A field that has to be there. A ValueError from `parse` is given its place."""
-        if self.get(field) is None:
-            raise self.error(field, "It is missing or empty.")
-        try:
-            return parse(self[field])
-        except ValueError as error:
-            raise self.error(field, str(error)) from error
-
-    def number(self, field: str) -> float:
-        return self.read(field, lambda text: parse_number(text, decimal_comma=self.decimal_comma))
-
-    def seconds(self, field: str) -> float:
-        return self.read(field, lambda text: parse_seconds(text, decimal_comma=self.decimal_comma))
 
 
 def read_text(path: Path) -> str:
@@ -148,31 +130,14 @@ def read_rows(
         numbered = enumerate(read_parquet(path, MAX_FILE_BYTES), 1)
         return make_rows(((f"{path}, row {n}", r) for n, r in numbered), known.values(), synonyms)
     if suffix in (".xlsx", ".xlsm"):
-        return _table_rows(path, _find_sheet(path, names, required), known, required, synonyms)
+        records = find_sheet(path, read_workbook(path, MAX_FILE_BYTES), names, required)
+        return tabulate_rows(path, records, known, required, synonyms)
     text = read_text(path)
     if suffix in (".json", ".jsonl") or (suffix != ".csv" and re.match(r"\s*[\[{]", text)):
         return make_rows(_json_records(path, text, names), known.values(), synonyms)
-    separator, above = _find_separator(text, names)
-    records = islice(_cells(path, text, separator), above, None)
-    return _table_rows(path, records, known, required, synonyms, separator)
-
-
-def make_rows(
-    records: Iterable[tuple[str, Any]], columns: Collection[str], synonyms: Mapping[str, str]
-) -> list[Row]:
-    """Turn JSON objects, each with its place, into rows with fields named as by `read_rows`."""
-    known = {column_name(name): name for name in columns}
-    rename = cache(lambda keys: _rename(keys, known, synonyms))
-    rows = []
-    for where, record in records:
-        if not isinstance(record, dict):
-            raise InputError(
-                f"{where} must be an object in braces, but it is {quote_value(record)}."
-            )
-        rows.append(Row(dict(zip(rename(tuple(record)), record.values(), strict=True)), where))
-        if len(rows[-1]) < len(record):
-            raise InputError(f"{where} has one field twice, spelt in two ways. Remove one.")
-    return rows
+    separator, above = find_separator(text, names)
+    records = islice(split_cells(path, text, separator), above, None)
+    return tabulate_rows(path, records, known, required, synonyms, separator)
 
 
 def each_row(rows: Iterable[Row], build: Callable[[Row], Value]) -> list[Value]:
@@ -212,11 +177,6 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     write_whole(path, table.getvalue().encode("utf-8-sig"))
 
 
-def column_name(text: str) -> str:
-    """`Start Time`, `start-time` and `START_TIME` are all `start_time`, with or without `(s)`."""
-    return re.sub(r"[\s_-]+", "_", _IN_SECONDS.sub("", text.strip().casefold()))
-
-
 def _check_size(path: Path) -> None:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -254,18 +214,6 @@ def _describe(problem: Mapping[str, Any]) -> str:
     return f"{place}: {problem['msg']}, but it is {quote_value(problem['input'])}."
 
 
-def _rename(
-    written: Iterable[str], known: Mapping[str, str], synonyms: Mapping[str, str]
-) -> list[str]:
-    names = [known.get(column_name(name), name) for name in written]
-    taken = set(names)
-    for at, name in enumerate(names):
-        if (meant := synonyms.get(column_name(name))) and meant not in taken:
-            names[at] = meant
-            taken.add(meant)
-    return names
-
-
 def _json_records(path: Path, text: str, known: Collection[str]) -> list[tuple[str, Any]]:
     # Not `splitlines`, which also splits at characters that JSON strings may hold.
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
@@ -282,99 +230,3 @@ def _json_records(path: Path, text: str, known: Collection[str]) -> list[tuple[s
     if not isinstance(document, list):
         return [(f"{path}, line {lines[0][0]}", document)]
     return [(f"{path}, item {number}", record) for number, record in enumerate(document, 1)]
-
-
-def _table_rows(
-    path: Path,
-    records: Iterator[tuple[int, list[str]]],
-    known: Mapping[str, str],
-    required: Collection[str],
-    synonyms: Mapping[str, str],
-    separator: str = "",
-) -> list[Row]:
-    titles = next(records, (0, []))[1]
-    header = _rename(titles, known, synonyms)
-    named = [name for name in header if name]
-    if missing := [name for name in required if name not in header]:
-        raise InputError(
-            f"{path} has no column named {join_names(missing)}. "
-            f"Its header holds: {join_names(map(quote_value, named)) or 'nothing'}."
-        )
-    if len(named) > MAX_COLUMNS:
-        raise InputError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
-    if repeated := sorted({name for name in named if named.count(name) > 1}):
-        raise InputError(f"{path} has two columns named {join_names(repeated)}. Rename one.")
-
-    rows = []
-    for number, cells in records:
-        if not any(cells) or cells == titles:
-            continue
-        where = f"{path}, row {number}"
-        # An unnamed first column is the index that pandas and R write.
-        for at, cell in enumerate(cells):
-            if at and cell and (at >= len(header) or not header[at]):
-                quotes = f", or put double quotes around a cell that holds {separator!r}"
-                raise InputError(
-                    f"{where}: {quote_value(cell)} is in a column with no name. Name the "
-                    f"column{quotes if separator else ''}."
-                )
-        fields = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
-        rows.append(Row(fields, where, decimal_comma=separator == ";"))
-    return rows
-
-
-def _find_header(rows: Iterable[list[str]], known: set[str]) -> tuple[tuple[int, int], int]:
-    """Return how well the row with most known names fits, and the count of rows above it."""
-    best, found = (0, 0), 0
-    for above, cells in enumerate(islice(rows, _HEADER_WITHIN_ROWS)):
-        names = {column_name(cell) for cell in cells} - {""}
-        if (fit := (len(names & known), min(len(names), 2))) > best:
-            best, found = fit, above
-    return best, found
-
-
-def _find_separator(text: str, known: set[str]) -> tuple[str, int]:
-    """Return the separator that gives the best header, and the count of rows above that."""
-    top = text[:65536]
-    headers = {
-        mark: _find_header(
-            csv.reader(io.StringIO(top), delimiter=mark, skipinitialspace=True), known
-        )
-        for mark in ",;\t|"
-    }
-    separator = max(headers, key=lambda mark: headers[mark][0])
-    return separator, headers[separator][1]
-
-
-def _find_sheet(
-    path: Path, known: set[str], required: Collection[str]
-) -> Iterator[tuple[int, list[str]]]:
-    """Return the numbered rows of the sheet that holds the table, from its header on."""
-    sheets = read_workbook(path, MAX_FILE_BYTES)
-    headers = {
-        name: _find_header(rows, known) for name, rows in sheets.items() if any(map(any, rows))
-    }
-    if not headers:
-        return iter(())
-    best = max(headers, key=lambda name: headers[name][0])
-    enough = min(headers[best][0][0], max(len(required), 3))
-    if len(tables := [name for name, (fit, _) in headers.items() if fit[0] >= enough]) > 1:
-        raise InputError(
-            f"{path} has such a table on several sheets: {join_names(tables)}. Put all rows on "
-            "one sheet, or hide the others."
-        )
-    return islice(enumerate(sheets[best], 1), headers[best][1], None)
-
-
-def _cells(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's cells, with its number as a spreadsheet shows it."""
-    number = 0
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        for number, cells in enumerate(reader, 1):
-            yield number, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, row {number + 1} is not valid CSV ({error}). Check its double quotes: "
-            "one inside a quoted cell is written twice."
-        ) from error

@@ -38,7 +38,7 @@ def find_files(data: Path, layouts: Sequence[Layout]) -> tuple[Layout, Path, lis
         for layout, pattern in named:
             if file.match(str(pattern)):
                 return layout, file.parents[len(pattern.parts) - 1], [data]
-        alike = (layout for layout, pattern in named if pattern.suffix == file.suffix)
+        alike = (layout for layout, pattern in named if pattern.suffix == file.suffix.lower())
         return next(alike, layouts[0]), file.parent, [data]
     for layout in sorted(layouts, key=lambda layout: _lacks_lookups(data, layout)):
         if files := _match_files(data, layout):
