@@ -43,7 +43,7 @@ def test_crossview_s_layout_gets_a_video_for_each_list_of_images(tmp_path):
     for shot in json.loads((root / "v1.0-mini/sample_data.json").read_text()):
         (root / shot["filename"]).parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (64, 36), "red").save(root / shot["filename"])
-    generate("nuscenes", data=root, out=tmp_path, families="summarization", crossview=True)
+    generate("nuscenes", data=root, out=tmp_path, families="spatial=1", crossview=True)
     (question,) = CrossView().load(tmp_path / "crossview", Protocol())
     with av.open(question.views[0].video.path) as video:
         assert [frame.to_image().getpixel((9, 9))[0] > 240 for frame in video.decode()] == [

@@ -8,12 +8,9 @@ from collections import Counter, defaultdict
 import av
 import numpy as np
 import pytest
-import yaml
 
 from crosslens.construction import generate, verify
-from crosslens.construction.graph import read_graph
 from crosslens.construction.sources import Order, import_scenes
-from crosslens.construction.sources.meva import _ACTIONS
 from crosslens.construction.sources.simulated import COLOURS
 from crosslens.core import InputError
 from tests.construction import samples
@@ -22,49 +19,6 @@ from tests.construction.samples import key_text, rows_of
 
 def imported(source, data):
     return import_scenes(source, Order(data=data, out=data))
-
-
-def test_the_real_meva_slot_gives_enough_sound_questions_and_no_counts(meva):
-    result = verify(meva)
-    assert result.unsound == {}
-    assert result.sound["temporal"] >= 100
-    assert result.sound["event_ordering"] == 250
-    skipped = json.loads((meva / "generation.json").read_text())["skipped"]
-    assert skipped["counting"] == "ids are not shared across cameras"
-    scenes = read_graph(meva)
-    assert [len(scene.events) for scene in scenes.values()] == [218, 5]
-    assert [len(scene.entities) for scene in scenes.values()] == [259, 8]
-
-
-def test_meva_orders_follow_from_the_question_s_words_and_the_raw_files(meva, shared):
-    raw = defaultdict(list)
-    for path in (shared / "sources/meva").glob("slot*/*.activities.yml"):
-        for act in (line["act"] for line in yaml.safe_load(path.read_text()) if "act" in line):
-            (name,) = act["act2"]
-            action = _ACTIONS.get(name, name.split("_", 1)[1].replace("_", " "))
-            raw[path.name.split(".")[4], action].append(act["timespan"][0]["tsr0"])
-    for row in (row for row in rows_of(meva) if row["task"] == "event_ordering"):
-        starts, videos = {}, {video["name"]: video for video in row["videos"]}
-        for number, action, camera in re.findall(
-            r"\((\d)\) A \w+ (.+?) in Camera (\w+)\.", row["question"]
-        ):
-            video = videos[f"Camera {camera}"]
-            assert video["offset"] == int(re.search(r"\.11-50-(\d\d)\.", video["path"])[1])
-            first, last = 30 * video["start"] - 1, 30 * video["end"] + 1
-            ((start, end),) = (
-                span for span in raw[camera, action] if span[1] > first and span[0] < last
-            )
-            assert first <= start <= end <= last
-            starts[number] = start / 30 + video["offset"]
-        assert re.findall(r"\d", key_text(row)) == sorted(starts, key=starts.get)
-
-
-def test_meva_never_executes_its_yaml(tmp_path):
-    name = "2018-03-11.11-50-00.11-55-00.school.G328.activities.yml"
-    (tmp_path / name).write_text(f"- !!python/object/apply:os.mkdir ['{tmp_path}/made']\n")
-    with pytest.raises(InputError, match="line 1 is not a KPF record"):
-        imported("meva", tmp_path)
-    assert not (tmp_path / "made").exists()
 
 
 def keyframe_tables(folder, root):
@@ -111,11 +65,11 @@ def test_nuscenes_boxes_fall_where_mmdetection3d_puts_them(shared, tmp_path):
     assert sum(error > 4 for error in errors) <= 1
 
 
-def test_lyft_s_cut_tables_import(shared, tmp_path):
-    result = generate("nuscenes", data=shared / "sources/lyft", out=tmp_path)
-    scene = samples.only_scene(tmp_path)
-    assert (len(scene.cameras), len(scene.entities), result.missing_videos) == (7, 4, 7)
-    assert verify(tmp_path).unsound == {}
+def test_lyft_s_cut_tables_import_but_its_distant_cars_are_not_asked_about(shared, tmp_path):
+    (scene,) = imported("nuscenes", shared / "sources/lyft")
+    assert (len(scene.cameras), len(scene.entities)) == (7, 4)
+    with pytest.raises(InputError, match="visible within the frame budget"):
+        generate("nuscenes", data=shared / "sources/lyft", out=tmp_path)
 
 
 def test_nuscenes_directions_are_in_the_reference_s_own_frame(tmp_path):

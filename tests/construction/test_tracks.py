@@ -196,7 +196,7 @@ def test_campus_counts_are_the_ids_in_its_raw_files(shared, tmp_path):
     tables = "".join(f"[[cameras]]\nvideo = '{p.stem}.mp4'\ntracks = '{p}'\n" for p in paths)
     settings = "format = 'vatic'\nfps = 30\nsize = [1920, 1080]\nglobal_ids = true\n"
     (tmp_path / "campus.toml").write_text(settings + tables)
-    families = "counting,view_counting_open.objects=20,temporal=24,event_ordering=12"
+    families = "counting=8,view_counting_open.objects=20,temporal.after=8,event_ordering=8"
     result = generate("tracks", data=tmp_path / "campus.toml", out=tmp_path, families=families)
     assert result.skipped == {}
     assert verify(tmp_path).unsound == {}
@@ -221,7 +221,10 @@ def test_ai_city_follows_vehicles_but_never_counts_them(shared, tmp_path):
     tables = "".join(f"[[cameras]]\nid = {n}\nvideo = 'c00{n}/vdo.avi'\n" for n in range(6, 10))
     settings = "format = 'AI City'\ntracks = 'gt.txt'\nfps = 10\nsize = [1920, 1080]\n"
     (tmp_path / "s02.toml").write_text(settings + tables)
-    result = generate("tracks", data=tmp_path, out=tmp_path / "out", per_family=8)
-    assert {"temporal", "event_ordering", "best_camera", "prediction"} <= set(result.counts)
+    families = "temporal.after,event_ordering,best_camera,counting.instances"
+    result = generate(
+        "tracks", data=tmp_path, out=tmp_path / "out", per_family=8, families=families
+    )
+    assert set(result.counts) == {"temporal", "event_ordering", "best_camera"}
     assert result.skipped["counting"] == "not every object is annotated"
     assert verify(tmp_path / "out").unsound == {}

@@ -56,6 +56,7 @@ TAMPERINGS = {
     },
     "video dropped": lambda row: {"videos": row["videos"][1:]},
     "video moved": lambda row: {"videos": [video | {"offset": 3} for video in row["videos"]]},
+    "evidence": lambda row: {"provenance": row["provenance"] | {"evidence": [{"start": 0}]}},
     "provenance": lambda row: {"provenance": None},
     "group": lambda row: {"group": "elsewhere"},
 }
@@ -133,7 +134,7 @@ def test_a_reworded_question_keeps_its_key_checked_and_its_words_fixed(rows, gra
 
 
 def test_the_command_names_the_unsound_question_and_exits_with_1(simulated, rows, tmp_path):
-    shutil.copy(simulated / "scenes.jsonl", tmp_path)
+    shutil.copytree(simulated, tmp_path, dirs_exist_ok=True)
     write_rows(tmp_path, [rows[0] | other_key(rows[0]), *rows[1:]])
     command = [sys.executable, "-m", "crosslens", "verify", tmp_path, "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)

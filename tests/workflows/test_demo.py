@@ -26,4 +26,5 @@ def test_the_demo_resumes_and_keeps_earlier_models(tmp_path):
     scores = table(first.report.parent, "scores")
     assert scores["one"]["overall"] == scores["two"]["overall"] == json.dumps(round(truth, 2))
     (hint,) = (line for line in again.stdout.splitlines() if "crosslens audit" in line)
-    assert crosslens.audit("custom", data=shlex.split(hint)[-1])
+    assert crosslens.audit("custom", data=shlex.split(hint)[-1]).overall.n == 12
+    assert sum(crosslens.verify(first.questions).sound.values()) == 12

@@ -39,6 +39,9 @@ def command(
         float, typer.Option(help="Put this share of the scenes in a test split.")
     ] = 0.0,
     scenes: Annotated[int | None, typer.Option(help="Import or simulate this many scenes.")] = None,
+    max_side: Annotated[
+        int, typer.Option(help="Questions are answerable from frames of this size.")
+    ] = 640,
     cameras: Annotated[int, typer.Option(help="For simulated: cameras in a scene.")] = 4,
     render: Annotated[bool, typer.Option(help="For simulated: write the videos.")] = True,
     videos: Annotated[
@@ -61,8 +64,8 @@ def command(
     """
     result = crosslens.generate(
         source, data=data, out=out, seed=seed, families=families, per_family=per_family,
-        preset=preset, test_share=test_share, scenes=scenes, cameras=cameras, render=render,
-        videos=videos, crossview=crossview, overwrite=overwrite, **options,
+        preset=preset, test_share=test_share, scenes=scenes, max_side=max_side, cameras=cameras,
+        render=render, videos=videos, crossview=crossview, overwrite=overwrite, **options,
     )  # fmt: skip
     if as_json:
         print_json(result)
@@ -87,7 +90,7 @@ def _tell(result: "Generated") -> None:
         print(printable(f"The first: {result.failures[0]}"))
     print(printable(f"Wrote {result.questions}"))
     if result.frames:
-        print(f"Run it with --frames {result.frames} for nine in ten to show all of their events.")
+        print(f"Each can be answered from {result.frames} frames, which a plain run of it sends.")
     if result.unverified:
         print("These questions are model-labelled, and unverified until a person accepts them:")
         print(printable(f"  crosslens review {shlex.quote(str(result.folder))}"))

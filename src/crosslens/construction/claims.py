@@ -19,6 +19,10 @@ CELLS = (
     ("middle left", "centre", "middle right"),
     ("bottom left", "bottom centre", "bottom right"),
 )
+SIDES = (
+    ("further left, and further from the camera", "further left, and nearer to the camera"),
+    ("further right, and further from the camera", "further right, and nearer to the camera"),
+)
 QUARTERS = ("the first quarter", "the second quarter", "the third quarter", "the last quarter")
 PASSAGES = ("enter the views of", "leave the views of")
 
@@ -58,6 +62,8 @@ class Account:
     """A summary's reference: descriptions in order, each with how often it applies."""
 
     entries: tuple[tuple[Act, int], ...]
+    meanwhile: tuple[bool, ...] | None = None
+    """For a story, whether each entry begins before the last has ended. A list has none."""
 
 
 Value = Act | Thing | Band | Account | int | str | tuple[Act, ...] | tuple[int | str, ...]
@@ -71,16 +77,21 @@ class Claim:
     end: float
     """The part of the scene that is shown."""
     only_camera: str = ""
-    """The one camera that is shown, if not all are."""
+    """The camera that is shown, if there is just one."""
+    cameras: tuple[str, ...] = ()
+    """All that are shown. A claim from 0.1.0 lists none, and shows them all or `only_camera`."""
     slots: Mapping[str, Value]
     answers: tuple[Value, ...]
     """The options in order, or the one answer of a question that has none."""
 
+    def shows(self, camera: str) -> bool:
+        return camera in self.cameras if self.cameras else self.only_camera in ("", camera)
+
     def question(self) -> str:
-        name = f"{self.form}_open"
-        if len(self.answers) > 1 or name not in _wording().templates:
+        name, wording = f"{self.form}_open", _wording(is_current=bool(self.cameras))
+        if len(self.answers) > 1 or name not in wording.templates:
             name = self.form
-        return _wording().text(name, **{slot: words(value) for slot, value in self.slots.items()})
+        return wording.text(name, **{slot: words(value) for slot, value in self.slots.items()})
 
     def answer_texts(self) -> list[str]:
         return [_as_answer(answer) for answer in self.answers]
@@ -119,6 +130,8 @@ def words(value: Value) -> str:
             return f"under {below} m"
         case Band(least, below):
             return f"over {least} m" if below is None else f"{least} to {below} m"
+        case Account(entries, tuple() as meanwhile):
+            return _story(entries, meanwhile)
         case Account(entries):
             return " ".join(
                 f"{_as_answer(act)}{f' ({times} times)' if times > 1 else ''}."
@@ -141,6 +154,18 @@ def indefinite(noun: str) -> str:
     return f"an {noun}" if noun.startswith(tuple("aeiou")) else f"a {noun}"
 
 
+def _story(entries: Sequence[tuple[Act, int]], meanwhile: Sequence[bool]) -> str:
+    sentences: list[str] = []
+    for at, ((act, times), is_meanwhile) in enumerate(zip(entries, meanwhile, strict=False)):
+        later = "Finally, " if at == len(entries) - 1 > 1 else ("Next, ", "Then ")[at % 2]
+        opening = "First, " if not at else "Meanwhile, " if is_meanwhile else later
+        if is_meanwhile and meanwhile[at - 1]:
+            opening = f"{sentences.pop()}, and "
+        repeats = {1: "", 2: " (twice in all)"}.get(times, f" ({times} times in all)")
+        sentences.append(f"{opening}{words(act)}{repeats}")
+    return ". ".join(sentences) + "."
+
+
 def _sequence(items: Sequence[Act | int | str]) -> str:
     if all(isinstance(item, Act) for item in items):
         return " ".join(f"({n}) {_as_answer(act)}." for n, act in enumerate(items, 1))
@@ -155,5 +180,8 @@ def _as_answer(value: Value) -> str:
 
 
 @cache
-def _wording() -> Wording:
-    return Wording(read_templates(Path(__file__).with_name("questions.toml")))
+def _wording(is_current: bool) -> Wording:
+    """A question that 0.1.0 generated is held to the words that 0.1.0 gave it."""
+    templates = read_templates(Path(__file__).with_name("questions.toml"))
+    earlier = {} if is_current else read_templates(Path(__file__).with_name("questions-0.1.0.toml"))
+    return Wording(templates | earlier)

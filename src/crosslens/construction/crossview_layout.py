@@ -12,10 +12,10 @@ from crosslens.construction.families import CROSSVIEW_FAMILIES
 from crosslens.construction.graph import Camera, Scene
 from crosslens.construction.rows import Record
 from crosslens.construction.sources import SOURCES
-from crosslens.core import Video, digest
+from crosslens.core import InputError, Video, digest
 from crosslens.core.disk import write_json
 from crosslens.core.files import parse_as
-from crosslens.media.files import images_of
+from crosslens.media.files import images_of, list_media
 
 FOLDER = "crossview"
 
@@ -34,6 +34,17 @@ def write_crossview(
             write_json(folder / FOLDER / source / f"qa_{family}.json", items)
 
 
+def refuse_recordings(graph: Sequence[Scene], folder: Path) -> None:
+    """The layout has one file for each camera."""
+    for camera in (camera for scene in graph for camera in scene.cameras):
+        video = camera.locate(folder)
+        if camera.files or (Path(video.path).is_dir() and list_media(video).recordings):
+            raise InputError(
+                f"{camera.name} is recorded in several files, which CrossView's layout cannot "
+                "hold. Join them into one, or leave out --crossview."
+            )
+
+
 def clear_crossview(folder: Path, source: str) -> None:
     """Remove an earlier generation's files, which would no longer match the questions."""
     for family in CROSSVIEW_FAMILIES:
@@ -49,9 +60,10 @@ def update_crossview(folder: Path, rows: Sequence[Record], graph: Sequence[Scene
 
 
 def _item(row: Record, source: str, scene: Scene, names: Mapping[str, str]) -> Record:
-    stems = {Path(path).stem: name for path, name in names.items()}
     options = [f"{LETTERS[at]}. {text}" for at, text in enumerate(row.get("options", ()))]
     claim = parse_as(Claim, row["provenance"]["claim"], row["id"])
+    names = {path: name for path, name in names.items() if claim.shows(name)}
+    stems = {Path(path).stem: name for path, name in names.items()}
     return {
         "question": _part(scene, claim) + row["question"],
         "options": options or None,
@@ -67,12 +79,13 @@ def _item(row: Record, source: str, scene: Scene, names: Mapping[str, str]) -> R
 
 
 def _part(scene: Scene, claim: Claim) -> str:
-    if all(claim.start <= camera.start and camera.end <= claim.end for camera in scene.cameras):
+    cameras = [camera for camera in scene.cameras if claim.shows(camera.name)]
+    if all(claim.start <= camera.start and camera.end <= claim.end for camera in cameras):
         return ""
-    late = [f" {c.name} starts at {c.start:g} s on that clock." for c in scene.cameras if c.start]
+    late = [f" {c.name} starts at {c.start:g} s on that clock." for c in cameras if c.start]
     return (
         f'"This footage" is only the part from {claim.start:g} s to {claim.end:g} s of videos that '
-        f"run until {max(camera.end for camera in scene.cameras):g} s.{''.join(late)} "
+        f"run until {max(camera.end for camera in cameras):g} s.{''.join(late)} "
     )
 
 

@@ -17,7 +17,7 @@ def write_video(path: Path, pictures: Iterable[Image], fps: float) -> None:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         for number, picture in enumerate(pictures):
             if not number:
-                stream.width, stream.height = picture.size
+                stream.codec_context.width, stream.codec_context.height = picture.size
             pixels = (picture if picture.mode == "RGBA" else picture.convert("RGBA")).tobytes()
             container.mux(stream.encode(av.VideoFrame.from_bytes(pixels, *picture.size)))
         container.mux(stream.encode())

@@ -5,6 +5,7 @@ unnoticed. They know the graph and the claim, and nothing of how the question wa
 """
 
 import math
+from collections.abc import Iterable
 
 from crosslens.construction.claims import Act, Claim, Thing
 from crosslens.construction.graph import Box, Entity, Event, Scene, Sighting
@@ -24,6 +25,9 @@ def demand(condition: object, otherwise: str) -> None:
 
 class Evidence:
     def __init__(self, scene: Scene, claim: Claim) -> None:
+        self.is_budgeted = bool(claim.cameras)
+        """Whether the question was built for a frame budget, as those of 0.1.0 were not."""
+        scene = scene.keep_cameras(claim.cameras) if claim.cameras else scene
         self.scene, self.start, self.end = scene, claim.start, claim.end
         self.only_camera = claim.only_camera
         self.margin = scene.margin_seconds - ROUNDING
@@ -35,6 +39,14 @@ class Evidence:
             if camera.start <= self.start + ROUNDING and self.end <= camera.end + ROUNDING
         ]
         demand(self.start < self.end and self.cameras, "no camera covers its footage")
+        for name in claim.cameras:
+            self.camera(name)
+        self.events_needed: dict[str, Event] = {}
+        self.entities_needed: set[str] = set()
+        """What a check has relied on, and so what a viewer has to see."""
+
+    def rely_on(self, events: Iterable[Event]) -> None:
+        self.events_needed.update((event.id, event) for event in events)
 
     def camera(self, name: object) -> str:
         demand(name in self.cameras, f"{name} is not shown throughout")
@@ -53,12 +65,16 @@ class Evidence:
         """Whether they may share a moment, given the margin."""
         return event.end + self.margin > start and end + self.margin > event.start
 
+    def reaches(self, event: Event) -> bool:
+        """Whether some of an event is in the footage, by its annotated times."""
+        return self.start <= event.end and event.start <= self.end
+
     def inside(self, event: Event) -> bool:
         within = self.start - ROUNDING <= event.start and event.end <= self.end + ROUNDING
         return within and event.clear and self.start < event.end and event.start < self.end
 
     def events(self, act: Act) -> list[Event]:
-        """All that the act may mean in the footage, by their starts."""
+        """Return all that the act may mean in the footage, by their starts."""
         if act.camera:
             self.camera(act.camera)
         found = [e for e in self.scene.events if self.means(act, e)]
@@ -70,25 +86,35 @@ class Evidence:
         found = [e for e in found if self.overlaps(e, self.start, self.end)]
         return sorted(found, key=lambda event: event.start)
 
-    def event(self, act: Act) -> Event:
-        """The one event that an act picks out."""
+    def event(self, act: Act, whole: bool = True) -> Event:
+        """Return the one event that an act picks out. Unless `whole`, it may be cut off."""
         found = self.events(act)
         demand(found, f"nothing in the footage is {act.action!r}")
         event = found.pop(-1 if act.nth == "last" else 0)
         demand(not found or act.nth, f"{act.action!r} fits several events")
         demand(
-            not any(self.overlaps(other, event.start, event.end) for other in found),
+            all(self._are_in_turn(event, other) for other in found),
             f"the {act.nth} {act.action!r} is too close to another",
         )
-        demand(self.inside(event), f"{act.action!r} is not plain to see from start to end")
+        is_shown = self.inside(event) if whole else event.clear and self.reaches(event)
+        demand(is_shown, f"{act.action!r} is not plain to see from start to end")
         demand(self.names(act, event), f"it is not {act.subject} who {act.action}")
+        self.rely_on([event])
         return event
+
+    def _are_in_turn(self, one: Event, other: Event) -> bool:
+        """Whether two events have a plain order. Those of one camera share its clock."""
+        if len(one.cameras) == 1 and one.cameras == other.cameras:
+            by_start, by_end = other.start - one.start, other.end - one.end
+            if by_start * by_end > 0 and min(abs(by_start), abs(by_end)) > 0.4:
+                return True
+        return not self.overlaps(other, one.start, one.end)
 
     def names(self, act: Act, event: Event) -> bool:
         return act.subject in (event.subject, self.labels.get(event.actor))
 
     def seeing(self, event: Event) -> set[str]:
-        """The cameras with a record of an event. With local ids, each has its own record."""
+        """Return the cameras with a record of an event. With local ids, each has its own record."""
         records = [event] + [
             other
             for other in self.scene.events
@@ -98,7 +124,7 @@ class Evidence:
         return {camera for record in records for camera in record.cameras}
 
     def picture(self, camera: str) -> list[tuple[Entity, Box, bool]]:
-        """What a camera shows at the start."""
+        """Return what a camera shows at the start."""
         self.camera(camera)
         return [
             (entity, *seen)
@@ -108,7 +134,7 @@ class Evidence:
         ]
 
     def entity(self, thing: Thing) -> Entity:
-        """The one entity that a thing picks out."""
+        """Return the one entity that a thing picks out."""
         if not thing.camera:
             found = [entity for entity in self.scene.entities if entity.label == thing.name]
         elif thing.point is None:
@@ -123,7 +149,24 @@ class Evidence:
             ]
         demand(len(found) == 1, f"its description of {thing.name} fits {len(found)} things")
         demand(thing.name in (found[0].label, found[0].category), f"no {thing.name} is there")
+        self.entities_needed.add(found[0].id)
         return found[0]
+
+    def follow(self, thing: Thing) -> Entity:
+        """Return the entity that a thing picks out, to be followed from camera to camera."""
+        demand(self.scene.global_ids, "ids are not shared across cameras")
+        return self.entity(thing)
+
+    def boxes(self, event: Event, camera: str) -> list[Box]:
+        """Return where a camera shows an event's actor while the event is in the footage."""
+        stays = (s for e in self.scene.entities if e.id == event.actor for s in e.sightings)
+        return [
+            box
+            for stay in stays
+            if stay.camera == camera
+            for time, box in zip(stay.times, stay.boxes, strict=True)
+            if event.start <= time <= event.end and self.start <= time <= self.end
+        ]
 
     def stays(self, entity: Entity, start: float, end: float) -> list[Sighting]:
         margin = max(self.margin, 0)
@@ -137,8 +180,8 @@ class Evidence:
         return {stay.camera for stay in self.stays(entity, time, time)}
 
     def offset(self, subject: Entity, reference: Entity, time: float) -> tuple[float, float] | None:
-        """How far the subject is ahead of the reference and to its left. A reference with no front
-        is taken to face along the x axis."""
+        """Return how far the subject is ahead of the reference and to its left. One with no
+        front is taken to face along the x axis."""
         here, there = reference.pose_at(time), subject.pose_at(time)
         if here is None or there is None:
             return None
@@ -147,7 +190,7 @@ class Evidence:
         return east * cos + north * sin, north * cos - east * sin
 
     def direction(self, subject: Entity, reference: Entity, time: float) -> str | None:
-        """The direction at the ticks on either side of a time, if it is plain and stays so."""
+        """Return the direction at the ticks around a time, if it is plain and stays so."""
         tick, found = self.scene.tick_seconds, set()
         for number in math.floor(time / tick + 0.01), math.ceil(time / tick - 0.01):
             pose = reference.pose_at(number * tick)

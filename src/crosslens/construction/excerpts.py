@@ -1,19 +1,22 @@
-"""The part of a scene that one question shows, and what can be named in it without doubt."""
+"""The part of a scene that one question shows: what its frames catch, and what can be named."""
 
 import math
-from bisect import bisect_right
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache, cached_property
 from random import Random
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from crosslens.construction.claims import Act, Thing, indefinite
-from crosslens.construction.graph import Box, Entity, Event, Scene, Sighting
+from crosslens.construction.budget import frame_rate
+from crosslens.construction.claims import Act, Thing, indefinite, words
+from crosslens.construction.graph import Box, Entity, Event, Sighting
+from crosslens.core.moments import Moment
 
-LONGEST_SECONDS = 120
-"""A model sees few frames, so a longer excerpt would hide its short events between them."""
-_SHARES = (0.1, 0.2, 0.35, 0.6, 1.0)
+if TYPE_CHECKING:
+    from crosslens.construction.index import IndexedScene, Showing
+
+_STILL_SECONDS = 0.1
 _POINT_MARGIN = 0.01
 
 Named = tuple[Act, Event]
@@ -25,131 +28,100 @@ class Seen(NamedTuple):
     clear: bool
 
 
-class Footage:
-    """A scene, indexed for drawing questions."""
+class Excerpt:
+    """Some cameras over one span. They all run throughout, and share the frame budget evenly."""
 
-    def __init__(self, scene: Scene, split: str = "") -> None:
-        self.scene, self.split = scene, split
-        self.margin = scene.margin_seconds
-        self.entities = {entity.id: entity for entity in scene.entities}
-        self.events = sorted(scene.events, key=lambda event: event.start)
-        self.by_action: dict[str, list[Event]] = defaultdict(list)
-        for event in self.events:
-            self.by_action[event.action].append(event)
-        self.labels = Counter(entity.label for entity in scene.entities if entity.label)
-        self.model_words = {e.label for e in scene.entities if e.model_labelled} | {
-            event.action for event in scene.events if event.model_labelled
-        }
-        self.several = len(scene.cameras) > 1 and all(event.cameras for event in self.events)
-        """Whether a question about events can be shown to need several cameras."""
-        starts, ends = [c.start for c in scene.cameras], [c.end for c in scene.cameras]
-        together = min(ends) - max(starts) >= (max(ends) - min(starts)) / 2
-        self.start = self.tick_up(max(starts) if together else min(starts))
-        self.end = self.tick_down(min(ends) if together else max(ends))
-        self._excerpts: dict[tuple[float, float], Excerpt] = {}
+    def __init__(
+        self,
+        footage: "IndexedScene",
+        start: float,
+        end: float,
+        cameras: tuple[str, ...],
+        spare: str,
+    ) -> None:
+        self.footage, self.start, self.end, self.cameras = footage, start, end, cameras
+        self.spare = spare
+        """A camera whose events are never named, so that not all that are shown are needed."""
+        share = footage.budget.frames // max(len(cameras), 1)
+        self.gap = (end - start) / (share - 1) if share > 1 else math.inf
+        """The seconds from one sampled frame to the next."""
+        self.margin = max(footage.margin, self.gap)
+        """A viewer can tell which of two times is the earlier if they differ by more than this."""
+        self._shown: dict[str, bool] = {}
         self._witnesses: dict[str, frozenset[str]] = {}
 
-    def tick_up(self, time: float) -> float:
-        return _ticks(math.ceil(time / self.scene.tick_seconds - 0.01), self.scene.tick_seconds)
+    def part(self, rng: Random) -> "Excerpt":
+        """Return some of it, cut anywhere."""
+        first, last = sorted(rng.uniform(self.start, self.end) for _ in range(2))
+        return self.footage.cut(first - 1, last + 1, self.cameras)
 
-    def tick_down(self, time: float) -> float:
-        return _ticks(math.floor(time / self.scene.tick_seconds + 0.01), self.scene.tick_seconds)
+    def still(self, rng: Random) -> "Excerpt":
+        """Return an instant of it, for a question about one frame of each camera."""
+        start = self.footage.tick_down(rng.uniform(self.start, self.end - _STILL_SECONDS))
+        return self.footage.excerpt(start, round(start + _STILL_SECONDS, 3), self.cameras)
 
-    def excerpt(self, start: float, end: float) -> "Excerpt":
-        span = max(self.tick_up(start), self.start), min(self.tick_down(end), self.end)
-        if span not in self._excerpts:
-            self._excerpts[span] = Excerpt(self, *span)
-        return self._excerpts[span]
+    def with_cameras(self, cameras: Collection[str]) -> "Excerpt":
+        return self.footage.excerpt(self.start, self.end, cameras)
 
-    def stretch(self, rng: Random) -> "Excerpt":
-        """A random excerpt, from few enough that each is indexed once and used often."""
-        return rng.choice(rng.choice(self._stretches))
+    def shows(self, event: Event) -> bool:
+        """Whether two frames are sure to show an event, with its actor large enough."""
+        if event.id not in self._shown:
+            camera = event.cameras[0] if event.cameras else ""
+            self._shown[event.id] = self._catches(self.footage.showing(event), camera)
+        return self._shown[event.id]
 
-    @cached_property
-    def _stretches(self) -> list[list["Excerpt"]]:
-        duration, found = self.end - self.start, []
-        for share in _SHARES:
-            length = max(min(duration, LONGEST_SECONDS) * share, min(duration, 8), 0.01)
-            steps = max(math.ceil(4 * (duration - length) / length), 1)
-            starts = (self.start + (duration - length) * step / steps for step in range(steps + 1))
-            found.append([self.excerpt(start, start + length) for start in starts])
-        return found
+    def moment(self, event: Event) -> Moment | None:
+        """Return where an event is seen, if it is."""
+        if not self.shows(event) or (showing := self.footage.showing(event)) is None:
+            return None
+        text = words(replace(self.describe(event), camera=""))
+        found = self._clip(showing, event.cameras[0] if event.cameras else "", text, event.actor)
+        return replace(found, event=event.id)
 
-    def label(self, entity_id: str) -> str:
-        """An entity's label, if no other entity has it."""
-        entity = self.entities.get(entity_id)
-        return entity.label if entity and self.labels[entity.label] == 1 else ""
+    def glimpse(self, entity: Entity, start: float, end: float, camera: str = "") -> Moment | None:
+        """Return where an entity is seen within a span, if two frames are sure to show it."""
+        for name in [camera] if camera else self.cameras:
+            span = max(start, self.start), min(end, self.end)
+            showing = self.footage.longest_showing(entity, name, *span)
+            if showing and self._catches(showing, name):
+                return self._clip(showing, name, f"{self.name(entity)} is in view", entity.id)
+        return None
 
-    def describe(self, event: Event) -> Act:
-        label = self.label(event.actor)
-        placed = self.several and not (label and self.scene.global_ids)
-        return Act(label or event.subject, event.action, event.cameras[0] if placed else "")
+    def first_sight(self, entity: Entity, camera: str = "") -> Moment | None:
+        """Return where the first frames show an entity clearly, if they do."""
+        for name in [camera] if camera else self.cameras:
+            for seen in self.pictures[name]:
+                if seen.entity is entity and seen.clear:
+                    return Moment(
+                        text=f"{self.name(entity)} is in view", camera=name, start=self.start,
+                        end=self.start, frames=1, height=round(seen.box[3] - seen.box[1], 4),
+                        entity=entity.id,
+                    )  # fmt: skip
+        return None
 
-    def fits(self, act: Act, event: Event) -> bool:
-        """Whether a viewer could take this event, which has the act's action, for the act."""
-        if act.camera and act.camera not in event.cameras:
+    def _catches(self, showing: "Showing | None", camera: str) -> bool:
+        """Two samples fall on any run of frames that is twice as long as the longest step between
+        samples. That holds wherever the samples lie, and so under any larger budget too."""
+        if showing is None or camera not in ("", *self.cameras) or self.gap == math.inf:
             return False
-        # With local ids, the same actor may go by another description on another track.
-        told = self.label(event.actor) or event.subject
-        if not self.scene.global_ids or act.subject in (event.subject, told):
-            return True
-        # "A car" is not "a bus", nor "the guard" "the courier", but "someone" may be any of them.
-        return _article(act.subject) != _article(told)
+        for name in [camera] if camera else self.cameras:
+            own = self.footage.cameras[name]
+            fps = frame_rate(own)
+            first = math.ceil((max(showing.start, self.start) - own.start - 0.001) * fps)
+            last = math.floor((min(showing.end, self.end - 1 / fps) - own.start + 0.001) * fps)
+            if last - first + 1 < 2 * (math.floor(self.gap * fps + 1e-6) + 1):
+                return False
+        return True
 
-    def may_be(self, act: Act, event: Event) -> bool:
-        """Whether an event could make an act true. With local ids, the act's camera may show one
-        that was annotated only in a camera that overlaps it."""
-        if act.action != event.action:
-            return False
-        if self.scene.global_ids or not act.camera:
-            return self.fits(act, event)
-        return not self.overlapping[act.camera].isdisjoint(event.cameras)
-
-    @cached_property
-    def overlapping(self) -> dict[str, set[str]]:
-        """For each camera, itself and those that ever see an action start at the same time."""
-        found = {camera.name: {camera.name} for camera in self.scene.cameras}
-        for events in self.by_action.values():
-            for at, event in enumerate(events):
-                until = bisect_right(events, event.start + self.margin, key=lambda e: e.start)
-                together = {camera for other in events[at:until] for camera in other.cameras}
-                for camera in together:
-                    found[camera] |= together
-        return found
-
-    def witnesses(self, event: Event) -> frozenset[str]:
-        """The cameras that show an event, or one that may be the same under another id."""
-        if event.id not in self._witnesses:
-            twins = [] if self.scene.global_ids else self.by_action[event.action]
-            self._witnesses[event.id] = frozenset(event.cameras).union(
-                *(twin.cameras for twin in twins if self.near(twin, event.start, event.end))
-            )
-        return self._witnesses[event.id]
-
-    def near(self, event: Event, start: float, end: float) -> bool:
-        """Whether an event may reach into a span, given the margin."""
-        return event.start < end + self.margin and event.end > start - self.margin
-
-    def stays(self, entity: Entity, start: float, end: float) -> list[Sighting]:
-        """An entity's sightings that may reach into a span, given the margin."""
-        start, end = start - self.margin, end + self.margin
-        return [s for s in entity.sightings if s.times[0] <= end and s.times[-1] >= start]
-
-
-class Excerpt:
-    def __init__(self, footage: Footage, start: float, end: float) -> None:
-        self.footage, self.start, self.end = footage, start, end
-        self.cameras = [
-            camera.name
-            for camera in footage.scene.cameras
-            if camera.start - 0.002 <= start < end <= camera.end + 0.002
-        ]
-        """Those that run throughout. Only they are named in questions."""
+    def _clip(self, showing: "Showing", camera: str, text: str, entity: str) -> Moment:
+        start, end = round(max(showing.start, self.start), 3), round(min(showing.end, self.end), 3)
+        height = showing.height and round(showing.height, 4)
+        return Moment(text=text, camera=camera, start=start, end=end, height=height, entity=entity)
 
     @cached_property
     def events(self) -> list[Event]:
         """All that may be seen in it, if only in part."""
-        return [e for e in self.footage.events if self.footage.near(e, self.start, self.end)]
+        return self.footage.events_near(self.start, self.end, self.cameras)
 
     @cached_property
     def _by_action(self) -> dict[str, list[Event]]:
@@ -158,54 +130,89 @@ class Excerpt:
             found[event.action].append(event)
         return dict(found)
 
-    def part(self, rng: Random) -> "Excerpt":
-        """Some of it, cut anywhere."""
-        cuts = sorted(rng.uniform(self.start, self.end) for _ in range(2))
-        return self.footage.excerpt(cuts[0] - 1, cuts[1] + 1)
+    def stays(self, entity: Entity, start: float, end: float) -> list[Sighting]:
+        """Return an entity's sightings in its cameras that may reach into a span."""
+        start, end = start - self.footage.margin, end + self.footage.margin
+        shown = (stay for stay in entity.sightings if stay.camera in self.cameras)
+        return [stay for stay in shown if stay.times[0] <= end and stay.times[-1] >= start]
 
-    def instant(self, rng: Random) -> "Excerpt":
-        """A second of it, for a question about that second's first frame."""
+    def boxes(self, event: Event) -> list[Box]:
+        """Return where an event's actor is meanwhile, in its clearest camera."""
+        actor = self.footage.entities.get(event.actor)
+        return [
+            box
+            for stay in (actor.sightings if actor else ())
+            if [stay.camera] == event.cameras[:1]
+            for time, box in zip(stay.times, stay.boxes, strict=True)
+            if max(event.start, self.start) <= time <= min(event.end, self.end)
+        ]
+
+    def describe(self, event: Event) -> Act:
         footage = self.footage
-        start = footage.tick_down(rng.uniform(self.start, max(self.start, self.end - 1)))
-        return footage.excerpt(start, start + max(1, footage.scene.tick_seconds))
+        label = footage.label(event.actor)
+        is_placed = footage.several and len(self.cameras) > 1
+        is_placed &= not (label and footage.scene.global_ids)
+        return Act(label or event.subject, event.action, event.cameras[0] if is_placed else "")
+
+    def fits(self, act: Act, event: Event) -> bool:
+        """Whether a viewer could take this event, which has the act's action, for the act."""
+        if act.camera and act.camera not in event.cameras:
+            return False
+        # With local ids, the same actor may go by another description on another track.
+        told = self.footage.label(event.actor) or event.subject
+        if not self.footage.scene.global_ids or act.subject in (event.subject, told):
+            return True
+        # "A car" is not "a bus", nor "the guard" "the courier", but "someone" may be any of them.
+        return _article(act.subject) != _article(told)
 
     def matches(self, act: Act) -> list[Event]:
-        """The events that a viewer could take for an act."""
-        return [event for event in self._by_actor(act) if self.footage.fits(act, event)]
+        """Return the events that a viewer could take for an act."""
+        events = self._by_action.get(act.action, [])
+        if act.thing:
+            events = [event for event in events if event.actor == self.owners[act.thing].id]
+        return [event for event in events if self.fits(act, event)]
 
     def rivals(self, act: Act) -> list[Event]:
-        """The events that could make an act true."""
-        return [event for event in self._by_actor(act) if self.footage.may_be(act, event)]
+        """Return the events that could make an act true. With local ids, the act's camera may
+        show one that was annotated only in a camera that overlaps it."""
+        footage = self.footage
+        if footage.scene.global_ids or not footage.knows_views:
+            return self.matches(act)
+        named = [act.camera] if act.camera else self.cameras
+        cameras = set().union(*(footage.overlapping[camera] for camera in named))
+        alike = (e for e in footage.by_action[act.action] if footage.near(e, self.start, self.end))
+        return [event for event in alike if not cameras.isdisjoint(event.cameras)]
 
-    def _by_actor(self, act: Act) -> list[Event]:
-        events = self._by_action.get(act.action, [])
-        return [e for e in events if e.actor == self.owners[act.thing].id] if act.thing else events
+    def witnesses(self, event: Event) -> frozenset[str]:
+        """Return its cameras that show an event, or one that may be the same under another id."""
+        if event.id not in self._witnesses:
+            footage, records = self.footage, [event]
+            if not footage.scene.global_ids:
+                near = footage.events_near(event.start, event.end, self.cameras)
+                records += (twin for twin in near if twin.action == event.action)
+            cameras = (camera for record in records for camera in record.cameras)
+            self._witnesses[event.id] = frozenset(cameras).intersection(self.cameras)
+        return self._witnesses[event.id]
 
-    def can_say(self, act: Act) -> bool:
-        """Whether an act from another excerpt can be an option in this one."""
-        if act.camera not in ("", *self.cameras):
-            return False
-        if not act.thing:
-            return True
-        # Each event has one description, or two options could turn out to be the same event.
-        plain = self.footage.scene.all_events and len(self.matches(replace(act, thing=None))) == 1
-        return not plain and act.thing in self._pointers.values()
+    def precedes(self, earlier: Event, later: Event) -> bool:
+        """Whether the frames leave no doubt that one event is over before the other begins."""
+        is_over = earlier.end + self.footage.margin <= later.start
+        return is_over and earlier.start + self.gap < later.start
 
     def holds(self, event: Event) -> bool:
-        """Whether an event is plain to see, from its start to its end."""
-        running = not event.cameras or event.cameras[0] in self.cameras
+        """Whether an event lies within it from start to end, and its frames show it."""
         # Something as brief as coming into view would be missed on the first or last frame.
         edge = min(self.footage.margin, 1)
         within = self.start <= min(event.start, event.end - edge)
-        return event.clear and running and within and max(event.end, event.start + edge) <= self.end
+        return within and max(event.end, event.start + edge) <= self.end and self.shows(event)
 
     def pick_out(self, event: Event) -> Act | None:
-        """A description that fits this event alone. `first` and `last` would give an option away,
-        so a description that needs them is only for the question itself."""
-        if not self.holds(event):
+        """Return a description that fits this event alone. `first` and `last` would give an option
+        away, so a description that needs them is only for the question itself."""
+        if not self.holds(event) or self.spare in event.cameras[:1]:
             return None
-        scene, act = self.footage.scene, self.footage.describe(event)
-        others, margin = [e for e in self.matches(act) if e is not event], self.footage.margin
+        scene, act = self.footage.scene, self.describe(event)
+        others = [other for other in self.matches(act) if other is not event]
         if scene.all_events and not others:
             return act
         thing = scene.global_ids and self._pointers.get(event.actor)
@@ -213,11 +220,17 @@ class Excerpt:
             return pointed
         if not scene.all_events:
             return None
-        if all(event.end + margin <= other.start for other in others):
+        if all(self._is_earlier(event, other) for other in others):
             return replace(act, nth="first")
-        if all(other.end + margin <= event.start for other in others):
+        if all(self._is_earlier(other, event) for other in others):
             return replace(act, nth="last")
         return None
+
+    def _is_earlier(self, one: Event, other: Event) -> bool:
+        """Two that one camera recorded share its clock, so they may overlap and have an order."""
+        if len(one.cameras) == 1 and one.cameras == other.cameras:
+            return min(other.start - one.start, other.end - one.end) > max(self.gap, 0.5)
+        return self.precedes(one, other)
 
     @cached_property
     def anchors(self) -> list[Named]:
@@ -229,13 +242,40 @@ class Excerpt:
         return [(act, event) for act, event in self.anchors if not act.nth]
 
     @cached_property
+    def spotted(self) -> list[Named]:
+        """The events whose place can be asked about. They may reach beyond the excerpt."""
+        cut_off = (
+            e
+            for e in self.events
+            if self.shows(e) and not self.holds(e) and self.spare not in e.cameras
+        )
+        described = ((self.describe(event), event) for event in cut_off)
+        alone = [(act, event) for act, event in described if len(self.matches(act)) == 1]
+        return self.anchors + (alone if self.footage.scene.all_events else [])
+
+    @cached_property
+    def kinds(self) -> dict[Act, list[Event]]:
+        """The descriptions that can be options: each with all that it fits, of which the frames
+        show every one, and one from start to end."""
+        found = {act: [event] for act, event in self.named}
+        held = (e for e in self.events if self.holds(e) and self.spare not in e.cameras[:1])
+        for act in dict.fromkeys(map(self.describe, held)) if self.footage.scene.all_events else ():
+            own = [e for e in self.matches(act) if e.start <= self.end and self.start <= e.end]
+            # One event must not stand behind two options, one of which points its actor out.
+            is_named = any(event is named for event in own for _, named in self.named)
+            if not is_named and all(self.shows(e) and self.describe(e) == act for e in own):
+                found[act] = own
+        return found
+
+    @cached_property
     def pictures(self) -> dict[str, list[Seen]]:
         """What each camera shows at the start."""
         found: dict[str, list[Seen]] = {camera: [] for camera in self.cameras}
         for entity in self.footage.scene.entities:
-            for sighting in entity.sightings:
-                if (seen := sighting.at(self.start)) and sighting.camera in found:
-                    found[sighting.camera].append(Seen(entity, *seen))
+            for stay in entity.sightings:
+                if stay.camera in found and (seen := stay.at(self.start)):
+                    is_clear = seen[1] and self.footage.is_legible(stay.camera, seen[0])
+                    found[stay.camera].append(Seen(entity, seen[0], is_clear))
         return found
 
     @cached_property
@@ -272,11 +312,6 @@ class Excerpt:
 @cache
 def _article(subject: str) -> str:
     return {"a": "a", "an": "a", "the": "the"}.get(subject.partition(" ")[0], "")
-
-
-@cache
-def _ticks(count: int, tick_seconds: float) -> float:
-    return round(count * tick_seconds, 3)
 
 
 def _covers(box: Box, point: tuple[int, int]) -> bool:

@@ -7,21 +7,25 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from crosslens.construction.crossview_layout import clear_crossview, write_crossview
-from crosslens.construction.excerpts import Footage
+from crosslens.construction.budget import PROTOCOL_FILE, PROTOCOL_MARK, FrameBudget, write_protocol
+from crosslens.construction.crossview_layout import (
+    clear_crossview,
+    refuse_recordings,
+    write_crossview,
+)
 from crosslens.construction.families import FAMILIES
 from crosslens.construction.graph import FORMAT, GRAPH_FILE, Scene, write_graph
+from crosslens.construction.index import IndexedScene
 from crosslens.construction.rows import (
     QUESTIONS_FILE,
     REVIEW_FILE,
     Record,
     family_rows,
-    frames_needed,
     lines_of,
 )
 from crosslens.construction.sources import SOURCES, Order, import_scenes
@@ -37,9 +41,11 @@ if TYPE_CHECKING:
 RECORD_FILE = "generation.json"
 PER_FAMILY = 250
 CAPTIONS = "captions"
+_USUAL = FrameBudget()
 _OWN_FILES = {
     RECORD_FILE: b'"skipped": {',
     GRAPH_FILE: b'"cameras":[{"name":',
+    PROTOCOL_FILE: PROTOCOL_MARK,
     "drafts.jsonl": b'"captioner":',
     "crossview/{source}/qa_*.json": b'"claim": {',
 }
@@ -70,7 +76,7 @@ class Generated:
     skipped: Mapping[str, str]
     """Why a family that was asked for has none."""
     frames: int
-    """The budget at which nine questions in ten show all their events, or 0 if none has any."""
+    """The frame budget that the questions were built for, or 0 for drafts."""
     missing_videos: int
     """How many cameras' files are not there. Generating does not need them, but a run does."""
     model_labelled: int
@@ -100,6 +106,7 @@ def generate(
     preset: str | None = None,
     test_share: float = 0.0,
     scenes: int | None = None,
+    max_side: int = _USUAL.max_side,
     cameras: int = 4,
     render: bool = True,
     videos: PathLike | None = None,
@@ -107,17 +114,30 @@ def generate(
     overwrite: bool = False,
     **options: Any,
 ) -> Generated:
-    """Build a `custom` benchmark in `out` from annotated footage. A seed gives the same bytes.
-
-    `families` holds `NAME`, `NAME=COUNT` or `NAME.FORM`; `preset="paper"` asks for CrossView's
-    counts instead. `test_share` of the scenes go to the split `test` and the rest to `train`.
-    `scenes` is how many to import or simulate. `cameras` and `render` are for `simulated`, and
-    `videos` is where MEVA's video files are, if not under `data`. `crossview` also writes the
-    questions in CrossView's layout.
+    """Build a `custom` benchmark from annotated footage. A seed gives the same bytes.
 
     The source `captions` needs no annotations: `model` captions the videos, and `writer` drafts
     the questions. With any other source they can `describe` and `reword`. Replies are stored in
     `out`, so the same call resumes.
+
+    Args:
+        source: The kind of annotations, such as "meva", "tracks" or "simulated".
+        data: The data set's folder, your tracks' manifest, or your videos.
+        out: The benchmark's folder.
+        seed: It decides which questions are drawn.
+        families: Only these, each as `NAME`, `NAME=COUNT` or `NAME.FORM`.
+        per_family: The most questions in a family that has no count of its own.
+        preset: "paper" asks for CrossView's families and counts.
+        test_share: This share of the scenes goes to the split `test`, and the rest to `train`.
+        scenes: How many scenes to import or simulate.
+        max_side: The longer side of the frames that the questions have to be answerable from.
+        cameras: For `simulated`, the cameras in a scene.
+        render: For `simulated`, whether to write the videos.
+        videos: For `meva`, where the video files are if they are not under `data`.
+        crossview: Also write the questions in CrossView's layout.
+        overwrite: Discard any edits and review decisions in `out`.
+        **options: Any field of `AuthorOptions`. `frames` is the number of frames that a question
+            has to be answerable from, and is 128 unless it is given.
     """
     source, folder = source.lower(), user_path(out)
     if source not in (*SOURCES, CAPTIONS):
@@ -128,7 +148,7 @@ def generate(
         raise InputError(f"The test share is {test_share:g}, but must be from 0 to below 1.")
     if scenes is not None and scenes < 1:
         raise InputError(f"At least one scene is needed, not {scenes}.")
-    wanted = _wanted(source, families, per_family, preset)
+    wanted = _parse_families(source, families, per_family, preset)
     if not overwrite:
         _protect(folder, source)
     order = Order(
@@ -140,11 +160,15 @@ def generate(
         render=render,
         videos=None if videos is None else user_path(videos),
     )
-    with _authors(source, folder, AuthorOptions.parse(options)) as authors:
+    chosen = AuthorOptions.parse(options)
+    budget = FrameBudget(chosen.frames or _USUAL.frames, max_side)
+    if source != CAPTIONS:
+        chosen = replace(chosen, frames=None)
+    with _open_authors(source, folder, chosen) as authors:
         if authors and source == CAPTIONS:
-            graph, rows = list[Scene](), _drafted(authors, order, wanted, test_share)
+            graph, rows = list[Scene](), _draft(authors, order, wanted, test_share)
         else:
-            graph, rows = _drawn(authors, source, order, wanted, test_share)
+            graph, rows = _draw(authors, source, order, budget, wanted, test_share)
     work, failures = (dict(+authors.tally), authors.failures) if authors else ({}, [])
     counts = dict(Counter(row["task"] for row in rows))
     skipped = {
@@ -158,11 +182,16 @@ def generate(
         what = "These annotations support no question" if graph else "No draft was kept"
         raise InputError(f"{what}.{reasons}")
 
+    if crossview:
+        refuse_recordings(graph, folder)
     if graph:
         write_graph(folder, graph)
+        write_protocol(folder, budget)
     else:
-        (folder / GRAPH_FILE).unlink(missing_ok=True)
-    _write_questions(folder, rows, {"source": source, "seed": seed, "skipped": skipped})
+        for name in (GRAPH_FILE, PROTOCOL_FILE):
+            (folder / name).unlink(missing_ok=True)
+    how = {"source": source, "seed": seed, **(asdict(budget) if graph else {}), "skipped": skipped}
+    _write_questions(folder, rows, how)
     (folder / REVIEW_FILE).unlink(missing_ok=True)
     clear_crossview(folder, source)
     if crossview:
@@ -175,7 +204,7 @@ def generate(
         scenes=len(graph) or len({row["group"] for row in rows}),
         counts=counts,
         skipped=skipped,
-        frames=frames_needed(rows, graph),
+        frames=budget.frames if graph else 0,
         missing_videos=missing,
         model_labelled=sum(row["tags"]["labels"] == "model-labelled" for row in rows),
         unverified=0 if graph else len(rows),
@@ -185,7 +214,7 @@ def generate(
     )
 
 
-def _authors(
+def _open_authors(
     source: str, folder: Path, options: AuthorOptions
 ) -> "AbstractContextManager[Authors | None]":
     if source != CAPTIONS and options == AuthorOptions():
@@ -196,16 +225,23 @@ def _authors(
     return Authors(folder, options)
 
 
-def _drawn(
-    authors: "Authors | None", source: str, order: Order, wanted: _Wanted, test_share: float
+def _draw(
+    authors: "Authors | None",
+    source: str,
+    order: Order,
+    budget: FrameBudget,
+    wanted: _Wanted,
+    test_share: float,
 ) -> tuple[list[Scene], list[Record]]:
     graph = import_scenes(source, order)
-    splits = _splits((scene.group or scene.id for scene in graph), test_share, order.seed)
+    splits = _split_groups((scene.group or scene.id for scene in graph), test_share, order.seed)
     if authors and authors.describes:
         from crosslens.construction.authoring.descriptions import describe
 
         describe(authors, order.out, graph)
-    footage = [Footage(scene, splits.get(scene.group or scene.id, "")) for scene in graph]
+    footage = [
+        IndexedScene(scene, budget, splits.get(scene.group or scene.id, "")) for scene in graph
+    ]
     rows = [
         row
         for family, (forms, most) in wanted.items()
@@ -218,7 +254,7 @@ def _drawn(
     return graph, rows
 
 
-def _drafted(authors: "Authors", order: Order, wanted: _Wanted, test_share: float) -> list[Record]:
+def _draft(authors: "Authors", order: Order, wanted: _Wanted, test_share: float) -> list[Record]:
     from crosslens.construction.authoring.captions import captioned_rows
     from crosslens.construction.authoring.collection import labelled_videos
 
@@ -226,7 +262,7 @@ def _drafted(authors: "Authors", order: Order, wanted: _Wanted, test_share: floa
     labels = [label for label, videos in found.items() if len(videos) > 1]
     authors.tally["labels: skipped, as they have one video"] = len(found) - len(labels)
     groups = {label: found[label] for label in labels[: order.scenes]}
-    splits = _splits(groups, test_share, order.seed)
+    splits = _split_groups(groups, test_share, order.seed)
     counts = {family: most for family, (_, most) in wanted.items()}
     rows = captioned_rows(authors, groups, counts, order.out, order.seed)
     return [row | {"split": splits[row["group"]]} for row in rows] if splits else rows
@@ -262,7 +298,7 @@ def _protect(folder: Path, source: str) -> None:
     raise InputError(f"{folder} holds {loss}. Choose another folder, or --overwrite to lose them.")
 
 
-def _wanted(
+def _parse_families(
     source: str, families: Names | Mapping[str, int] | None, per_family: int, preset: str | None
 ) -> _Wanted:
     offered = _DRAFTED if source == CAPTIONS else FAMILIES
@@ -294,8 +330,8 @@ def _wanted(
     return wanted
 
 
-def _splits(names: Iterable[str], test_share: float, seed: int) -> dict[str, str]:
-    """The split of each group of scenes, or nothing if there is no split."""
+def _split_groups(names: Iterable[str], test_share: float, seed: int) -> dict[str, str]:
+    """Return the split of each group of scenes, or nothing if there is no split."""
     if not test_share:
         return {}
     groups = list(dict.fromkeys(names))
@@ -313,5 +349,8 @@ def _why_none(family: str, forms: Sequence[str], graph: Sequence[Scene]) -> str:
         for form in forms
     ]
     if None in lacks:
-        return "too few cases are beyond doubt and have answers varied enough to rule out guessing"
+        return (
+            "too few cases are beyond doubt, visible within the frame budget, and varied enough to "
+            "rule out guessing"
+        )
     return ", and ".join(dict.fromkeys(filter(None, lacks[: len(forms)])))

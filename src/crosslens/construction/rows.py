@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, islice
 from random import Random
 from string import ascii_uppercase as LETTERS
@@ -9,14 +10,14 @@ from typing import Any
 
 import orjson
 
-from crosslens.construction.balance import balanced
-from crosslens.construction.claims import Account, Claim, Value
-from crosslens.construction.excerpts import Footage
+from crosslens.construction.balance import draw_balanced
+from crosslens.construction.claims import Account, Act, Claim, Thing, Value
 from crosslens.construction.families import FAMILIES, has_options
 from crosslens.construction.families.draft import Draft
 from crosslens.construction.graph import FORMAT, Entity, Event, Scene
+from crosslens.construction.index import IndexedScene
 from crosslens.core import digest
-from crosslens.core.files import parse_as
+from crosslens.core.moments import Moment
 
 QUESTIONS_FILE = "questions.jsonl"
 REVIEW_FILE = "review.jsonl"
@@ -29,9 +30,9 @@ def lines_of(rows: Iterable[Record]) -> bytes:
 
 
 def family_rows(
-    family: str, forms: Sequence[str], scenes: Sequence[Footage], wanted: int, seed: int
+    family: str, forms: Sequence[str], scenes: Sequence[IndexedScene], wanted: int, seed: int
 ) -> list[Record]:
-    """Up to `wanted` questions, shared evenly among the forms for as long as each has more."""
+    """Return up to `wanted` questions, shared evenly among the forms while each has more."""
     rng = Random(f"{seed} {family}")
     rows = list(islice(_rows(family, forms, scenes, seed, rng), wanted))
     rng.shuffle(rows)
@@ -39,26 +40,24 @@ def family_rows(
 
 
 def _rows(
-    family: str, forms: Sequence[str], scenes: Sequence[Footage], seed: int, rng: Random
+    family: str, forms: Sequence[str], scenes: Sequence[IndexedScene], seed: int, rng: Random
 ) -> Iterator[Record]:
     recipes = {f"{family.removesuffix('_open')}.{form}": FAMILIES[family][form] for form in forms}
     able = {
-        form: [footage for footage in scenes if all(need.met(footage.scene) for need in needs)]
-        for form, (_, needs) in recipes.items()
+        form: [each for each in scenes if all(need.met(each.scene) for need in recipe.needs)]
+        for form, recipe in recipes.items()
     }
-    draws = {form: recipe.draw for form, recipe in recipes.items()}
-    places: dict[str, Iterator[int]] = {}
-    for form, drafts in balanced(draws, able, f"{seed} {family}"):
-        for draft in rng.sample(drafts, len(drafts)):
-            others = [other.key for other in drafts if other is not draft]
-            answers = rng.sample(others, len(others)) if has_options(family) else []
-            dealt = places.setdefault(form, _dealt(len(answers) + 1, rng))
+    places: dict[tuple[str, int], Iterator[int]] = {}
+    for form, questions in draw_balanced(recipes, able, f"{seed} {family}"):
+        for draft, wrong in rng.sample(questions, len(questions)):
+            answers = rng.sample(wrong, len(wrong)) if has_options(family) else []
+            dealt = places.setdefault((form, len(answers)), _deal(len(answers) + 1, rng))
             answers.insert(next(dealt), draft.key)
             yield _row(family, form, draft, answers)
 
 
-def _dealt(places: int, rng: Random) -> Iterator[int]:
-    """Places for keys, each used once before any is used again."""
+def _deal(places: int, rng: Random) -> Iterator[int]:
+    """Yield places for keys, each once before any comes again."""
     return (place for _ in count() for place in rng.sample(range(places), places))
 
 
@@ -68,7 +67,8 @@ def _row(family: str, form: str, draft: Draft, answers: list[Value]) -> Record:
         form=form,
         start=excerpt.start,
         end=excerpt.end,
-        only_camera=draft.only_camera,
+        only_camera=excerpt.cameras[0] if len(excerpt.cameras) == 1 else "",
+        cameras=excerpt.cameras,
         slots=draft.slots,
         answers=tuple(answers),
     )
@@ -97,14 +97,30 @@ def _row(family: str, form: str, draft: Draft, answers: list[Value]) -> Record:
             "events": [event.id for event in draft.events],
             "entities": [entity.id for entity in draft.entities],
             "distractors": [
-                None if answer == draft.key else draft.refute(answer) for answer in answers
+                None if answer == draft.key else draft.why_false(answer) for answer in answers
             ],
+            "evidence": _list_moments(draft, claim),
         },
     }
 
 
+def _list_moments(draft: Draft, claim: Claim) -> list[Moment]:
+    """Return all that a viewer has to see, in order of time."""
+    excerpt, letters = draft.excerpt, dict[Moment | None, str]()
+    for letter, answer in zip(LETTERS, claim.answers, strict=False):
+        events = excerpt.matches(answer) if isinstance(answer, Act) else ()
+        for moment in (*map(excerpt.moment, events), *draft.moments(answer)):
+            # What every option rests on belongs to none of them.
+            letters[moment] = letter if len(claim.answers) > 1 and moment not in letters else ""
+    things = (part for part in claim.parts() if isinstance(part, Thing) and part in excerpt.owners)
+    named = (excerpt.first_sight(excerpt.owners[thing], thing.camera) for thing in things)
+    found = dict.fromkeys((*map(excerpt.moment, draft.events), *named), "") | letters
+    moments = [replace(moment, option=letter) for moment, letter in found.items() if moment]
+    return sorted(moments, key=lambda moment: moment.start)
+
+
 def visible(claim: Claim, key: int) -> Record:
-    """The fields that put a claim to a model, where the answer at `key` is right."""
+    """Return the fields that put a claim to a model, where the answer at `key` is right."""
     texts, answer = claim.answer_texts(), claim.answers[key]
     if len(texts) > 1:
         fields: Record = {"kind": "choice", "options": texts, "answer": LETTERS[key]}
@@ -117,12 +133,12 @@ def visible(claim: Claim, key: int) -> Record:
 
 
 def videos(scene: Scene, claim: Claim) -> list[Record]:
-    """Each camera's part of a claim's span, in its own time and with its offset."""
+    """Return each shown camera's part of a claim's span, in its own time and with its offset."""
     entries = []
     for camera in scene.cameras:
         start = round(max(claim.start, camera.start) - camera.start, 3)
         end = round(min(claim.end, camera.end) - camera.start, 3)
-        if claim.only_camera not in ("", camera.name) or end <= start:
+        if not claim.shows(camera.name) or end <= start:
             continue
         if camera.images:
             first, stop = (math.ceil(time * camera.fps - 0.01) for time in (start, end))
@@ -134,24 +150,6 @@ def videos(scene: Scene, claim: Claim) -> list[Record]:
             entry |= {"fps": camera.fps} if camera.is_folder else {}
         entries.append({"name": camera.name, **entry})
     return entries
-
-
-def frames_needed(rows: Sequence[Record], graph: Sequence[Scene]) -> int:
-    """Evenly spaced frames miss an event that is shorter than the gaps between them."""
-    lengths = {
-        (scene.id, event.id): (event.end - event.start) or scene.margin_seconds
-        for scene in graph
-        for event in scene.events
-    }
-    budgets = []
-    for row in rows:
-        events = row["provenance"].get("events", ())
-        if shortest := min((lengths[row["provenance"]["scene"], id] for id in events), default=0):
-            claim = parse_as(Claim, row["provenance"]["claim"], row["id"])
-            budgets.append(
-                len(row["videos"]) * (math.ceil((claim.end - claim.start) / shortest) + 1)
-            )
-    return sorted(budgets)[len(budgets) * 9 // 10] if budgets else 0
 
 
 def reworded(row: Record, question: str, options: Sequence[str], by: str) -> Record:

@@ -7,6 +7,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from crosslens.construction.checks import CHECKS
+from crosslens.construction.checks.moments import check_moments
 from crosslens.construction.claims import Act, Claim
 from crosslens.construction.decisions import History
 from crosslens.construction.evidence import Evidence, UnsoundError, demand
@@ -14,7 +15,8 @@ from crosslens.construction.generation import CAPTIONS, RECORD_FILE
 from crosslens.construction.graph import FORMAT, Scene, read_graph
 from crosslens.construction.rows import QUESTIONS_FILE, videos, visible, wording_digest
 from crosslens.core import InputError
-from crosslens.core.files import parse_as, read_json, read_rows
+from crosslens.core.files import Row, parse_as, read_json, read_rows
+from crosslens.core.moments import Moment
 from crosslens.core.options import PathLike, user_path
 
 
@@ -37,15 +39,23 @@ class Verified:
     """How many a person took out. They are not in `total`."""
     unverified: Sequence[str]
     """Those that a model drafted and nobody has accepted in their present form."""
+    keys_only: int = 0
+    """How many sound ones 0.1.0 generated. No frames are known to show their evidence."""
+    missing_videos: int = 0
+    """How many videos are not here, so that their frames were worked out from the annotations."""
 
 
 def verify(folder: PathLike) -> Verified:
-    """Check a generated benchmark against its scene graph. It needs no videos and no model."""
+    """Check a generated benchmark's keys, and that the frames of a plain run show their evidence.
+
+    Args:
+        folder: A folder that `generate` wrote. Its videos are used where they are present.
+    """
     folder = user_path(folder)
     folder = folder.parent if folder.name == QUESTIONS_FILE else folder
     record = read_json(folder / RECORD_FILE) if (folder / RECORD_FILE).exists() else None
     source = record.get("source") if isinstance(record, dict) else None
-    is_drafted = source == CAPTIONS
+    is_drafted, is_budgeted = source == CAPTIONS, isinstance(record, dict) and "frames" in record
     scenes = {} if is_drafted else read_graph(folder)
     rows, history = read_rows(folder / QUESTIONS_FILE), History(folder)
     if not rows:
@@ -53,8 +63,8 @@ def verify(folder: PathLike) -> Verified:
     ids = Counter(str(row.get("id")) for row in rows)
     rejected = {name for name in history.by_id if history.status(name, None) == "rejected"}
     splits: dict[str, object] = {}
-    sound, unsound, fixed, unverified = Counter[str](), {}, {}, []
-    reworded = model_labelled = accepted = 0
+    unsound, fixed, unverified, accepted = {}, {}, [], 0
+    derived: list[Row] = []
     for row in rows:
         name = str(row.get("id"))
         status = history.status(name, row)
@@ -63,6 +73,7 @@ def verify(folder: PathLike) -> Verified:
             demand(name not in rejected or row not in history.rows(name), "a person rejected it")
             if not is_drafted and status != "fixed":
                 check_row(row, scenes)
+                demand("evidence" in row["provenance"] or not is_budgeted, "it lists no evidence")
                 if source == "meva":
                     _demand_meva_activities(row, scenes)
             split = splits.setdefault(str(row.get("group")), row.get("split"))
@@ -72,17 +83,31 @@ def verify(folder: PathLike) -> Verified:
             continue
         accepted += status == "accepted"
         if status == "fixed":
-            fixed[name] = "" if is_drafted else _of_fix(row, history.rows(name)[0], scenes)
+            fixed[name] = "" if is_drafted else _explain_fix(row, history.rows(name)[0], scenes)
         elif not is_drafted:
-            sound[row["task"]] += 1
-            reworded += "wording" in row["provenance"]
-            model_labelled += row["tags"].get("labels") == "model-labelled"
+            derived.append(row)
         elif status == "open":
             unverified.append(name)
+    listed = [row for row in derived if "evidence" in row["provenance"]]
+    unseen, missing_videos = dict[str, str](), 0
+    if listed:
+        from crosslens.construction.visibility import check_frames
+
+        unseen, missing_videos = check_frames(folder, listed, scenes)
+    sound = [row for row in derived if row["id"] not in unseen]
     return Verified(
-        len(rows), dict(sound), unsound, reworded, model_labelled, accepted, fixed,
-        len(rejected - ids.keys()), unverified,
-    )  # fmt: skip
+        total=len(rows),
+        sound=dict(Counter(row["task"] for row in sound)),
+        unsound=unsound | unseen,
+        reworded=sum("wording" in row["provenance"] for row in sound),
+        model_labelled=sum(row["tags"].get("labels") == "model-labelled" for row in sound),
+        accepted=accepted,
+        fixed=fixed,
+        rejected=len(rejected - ids.keys()),
+        unverified=unverified,
+        keys_only=len(derived) - len(listed),
+        missing_videos=missing_videos,
+    )
 
 
 def _demand_meva_activities(row: Mapping[str, Any], scenes: Mapping[str, Scene]) -> None:
@@ -98,8 +123,10 @@ def _demand_meva_activities(row: Mapping[str, Any], scenes: Mapping[str, Scene])
         demand(action in known, f"{action!r} is not one of MEVA's activities")
 
 
-def _of_fix(row: Mapping[str, Any], first: Mapping[str, Any], scenes: Mapping[str, Scene]) -> str:
-    """What is wrong with a fix's key under the words that were generated, or nothing."""
+def _explain_fix(
+    row: Mapping[str, Any], first: Mapping[str, Any], scenes: Mapping[str, Scene]
+) -> str:
+    """Return what is wrong with a fix's key under the words that were generated, or nothing."""
     try:
         check_row({**row, "question": first["question"], "options": first.get("options")}, scenes)
     except UnsoundError as error:
@@ -122,7 +149,8 @@ def _check(row: Mapping[str, Any], scenes: Mapping[str, Scene]) -> None:
     demand(provenance["scene"] in scenes, "its scene is not in the graph")
     scene, claim = scenes[provenance["scene"]], parse_as(Claim, provenance["claim"], "claim")
 
-    finding = CHECKS[claim.form](Evidence(scene, claim), claim.answers, **claim.slots)
+    shown = Evidence(scene, claim)
+    finding = CHECKS[claim.form](shown, claim.answers, **claim.slots)
     truths = [finding.truth(answer) for answer in claim.answers]
     demand(None not in truths, "the margins leave an option in doubt")
     demand(truths.count(True) == 1, f"{truths.count(True)} of its answers are true")
@@ -130,6 +158,9 @@ def _check(row: Mapping[str, Any], scenes: Mapping[str, Scene]) -> None:
     if row["tags"]["cameras"] == "several":
         wrong = [answer for at, answer in enumerate(claim.answers) if at != key]
         demand(not finding.alone(claim.answers[key], wrong), "one camera is enough to answer it")
+
+    if shown.is_budgeted:
+        check_moments(shown, parse_as(list[Moment], provenance["evidence"], "evidence"))
 
     expected = visible(claim, key)
     question, options = row.get("question"), row.get("options") or []

@@ -1,33 +1,34 @@
-"""Questions about events: their order, their time, what they are and what comes next."""
+"""Questions about events: their order, their time, what they are and how often they happen."""
 
-from collections.abc import Sequence
+import statistics
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import combinations, pairwise, permutations
 from random import Random
 
-from crosslens.construction.claims import QUARTERS, Account, Act, Thing
-from crosslens.construction.excerpts import Excerpt, Footage, Named
-from crosslens.construction.families.draft import Distractor, Draft, any_other, part
+from crosslens.construction.claims import QUARTERS, Account, Act, words
+from crosslens.construction.excerpts import Excerpt, Named
+from crosslens.construction.families.draft import Draft, any_other, part
 from crosslens.construction.graph import Event
 
-_SUMMARY_SECONDS = 30
-_SUMMARY_ENTRIES = 20
-_HORIZON_SECONDS = 5
+_SUMMARY_ENTRIES = 5
+_SUMMARY_WORDS = 60
+_ACTION_SECONDS = 10
+_COUNTS = range(2, 7)
+_RARELY = 0.2
+_COUNTED_SECONDS = 6
+"""Where one long talk ends and the next begins is a matter of taste, so those are not counted."""
 
 
 def order(excerpt: Excerpt, rng: Random) -> Draft | None:
     """The events are listed in random order, so the key is a random one of their orders."""
-    footage = excerpt.footage
-    wanted = rng.randint(3, 5)
-    # Two events of one camera tend to be cause and effect, which needs no video to sort out.
-    one_each = footage.several and len(footage.scene.cameras) >= 4
+    several, wanted = excerpt.footage.several, rng.randint(3, 5)
     chosen: list[Named] = []
     for act, event in rng.sample(excerpt.named, len(excerpt.named)):
-        if len(chosen) < wanted and not any(
-            footage.near(event, other.start, other.end)
-            or event.start == other.start
-            or _manner(act) != _manner(earlier)
-            or (one_each and footage.witnesses(event) & footage.witnesses(other))
+        if len(chosen) < wanted and all(
+            (excerpt.precedes(event, other) or excerpt.precedes(other, event))
+            and _manner(act) == _manner(earlier)
             for earlier, other in chosen
         ):
             chosen.append((act, event))
@@ -36,25 +37,25 @@ def order(excerpt: Excerpt, rng: Random) -> Draft | None:
     rng.shuffle(chosen)
     events = [event for _, event in chosen]
     key = tuple(sorted(range(1, len(events) + 1), key=lambda number: events[number - 1].start))
+    by_camera = [
+        {number for number, event in enumerate(events, 1) if camera in excerpt.witnesses(event)}
+        for camera in (excerpt.cameras if several else ())
+    ]
 
-    by_camera = (
-        {number for number, event in enumerate(events, 1) if camera in footage.witnesses(event)}
-        for camera in (excerpt.cameras if footage.several else ())
-    )
-    together = [numbers for numbers in by_camera if len(numbers) > 1]
+    def as_seen(numbers: Sequence[int]) -> Hashable:
+        return tuple(tuple(number for number in numbers if number in seen) for seen in by_camera)
 
-    def as_seen(numbers: Sequence[int]) -> list[list[int]]:
-        return [[number for number in numbers if number in seen] for seen in together]
-
+    # Where it can, every option keeps each camera's own order. If not, each has a twin that does.
+    orders = [other for other in permutations(key) if other != key]
+    alike = [other for other in orders if as_seen(other) == as_seen(key)]
     return Draft(
         excerpt=excerpt,
         slots={"events": tuple(act for act, _ in chosen)},
         key=key,
-        # Every option keeps each camera's own order, so one camera alone rules none of them out.
-        refute=lambda other: "temporal" if as_seen(other) == as_seen(key) else None,
-        pool=len(key),
+        wrong=dict.fromkeys(alike if len(alike) > 2 or not alike else orders, "temporal"),
+        allows=lambda offered: min(Counter(map(as_seen, offered)).values()) > 1,
         events=events,
-        several_cameras=footage.several,
+        several_cameras=several,
     )
 
 
@@ -65,19 +66,17 @@ def _manner(act: Act) -> object:
 
 
 def quarter(excerpt: Excerpt, rng: Random) -> Draft | None:
-    footage = excerpt.footage
     if not excerpt.named:
         return None
     act, event = rng.choice(excerpt.named)
     length = excerpt.end - excerpt.start
     middle = ((event.start + event.end) / 2 - excerpt.start) / length
-    found = part(middle, 4, ((event.end - event.start) / 2 + footage.margin) / length)
+    found = part(middle, 4, ((event.end - event.start) / 2 + excerpt.margin) / length)
     if found is None or act.thing:
         return None
     return Draft(
         excerpt=excerpt,
-        only_camera=act.camera,
-        slots={"anchor": replace(act, camera="")},
+        slots={"anchor": act},
         key=QUARTERS[found],
         refute=any_other("temporal"),
         pool=act.action,
@@ -87,99 +86,86 @@ def quarter(excerpt: Excerpt, rng: Random) -> Draft | None:
 
 def action(stretch: Excerpt, rng: Random) -> Draft | None:
     """One camera shows the inside of one event and nothing else."""
-    footage = stretch.footage
-    event = rng.choice(stretch.events or footage.events)
-    excerpt = footage.excerpt(event.start, min(event.end, event.start + 10))
-    camera = event.cameras[0] if event.cameras else ""
-    if not event.clear or excerpt.end - excerpt.start < 1 or camera not in ("", *excerpt.cameras):
+    if not stretch.events:
         return None
-    key = replace(footage.describe(event), camera="")
-    shown = (other for other in excerpt.events if not camera or camera in other.cameras)
-    if not all(other.action == key.action and footage.fits(key, other) for other in shown):
+    footage, event = stretch.footage, rng.choice(stretch.events)
+    excerpt = footage.cut(
+        event.start, min(event.end, event.start + _ACTION_SECONDS), stretch.cameras
+    )
+    if excerpt.end - excerpt.start < 1 or not excerpt.cameras or not excerpt.shows(event):
+        return None
+    key = excerpt.describe(event)
+    if not all(other.action == key.action and excerpt.fits(key, other) for other in excerpt.events):
         return None
     return Draft(
         excerpt=excerpt,
-        only_camera=camera,
         key=key,
-        refute=lambda option: (
-            None if excerpt.rivals(replace(option, camera=camera)) else "temporal"
-        ),
+        refute=lambda option: None if excerpt.rivals(option) else "existential",
         pool=footage.scene.id,
         events=[event],
     )
 
 
-def next_action(stretch: Excerpt, rng: Random) -> Draft | None:
-    """What one camera shows next. The footage stops just before it."""
-    footage = stretch.footage
-    event = rng.choice(stretch.events or footage.events)
-    camera = event.cameras[0] if event.cameras else ""
-    rest = [other for other in footage.events if not camera or camera in other.cameras]
-    draft = _next(footage, rng, event, rest, camera)
-    if draft is None or footage.label(event.actor) or camera not in ("", *draft.excerpt.cameras):
+def repeats(excerpt: Excerpt, rng: Random) -> Draft | None:
+    if not excerpt.events:
         return None
-    return replace(draft, only_camera=camera)
+    act = excerpt.describe(rng.choice(excerpt.events))
+    events = excerpt.matches(act)
+    if not _are_countable(excerpt, act, events):
+        return None
+    return _count(excerpt, act, events, len(events))
 
 
-def next_by_actor(stretch: Excerpt, rng: Random) -> Draft | None:
-    footage = stretch.footage
-    event = rng.choice(stretch.events or footage.events)
-    label = footage.label(event.actor)
-    if not label or not footage.scene.global_ids:
+def occurrences(stretch: Excerpt, rng: Random) -> Draft | None:
+    """Count an action across cameras. Mostly, no one camera shows every occurrence."""
+    excerpt = rng.choice((stretch, stretch.part(rng)))
+    if not excerpt.events:
         return None
-    draft = _next(footage, rng, event, [e for e in footage.events if e.actor == event.actor])
-    if draft is None:
+    act = replace(excerpt.describe(rng.choice(excerpt.events)), camera="")
+    events = excerpt.matches(act)
+    usual = statistics.median(e.end - e.start for e in excerpt.footage.by_action[act.action])
+    # A track's coming into view has no duration, and each camera has its own.
+    is_passage = not usual and events[0].actor in excerpt.footage.entities
+    if usual > _COUNTED_SECONDS or is_passage or not _are_countable(excerpt, act, events):
+        return None
+    total = len({event.occurrence or event.id for event in events})
+    seen = Counter(c for event in events for c in event.cameras if c in excerpt.cameras)
+    several = bool(seen) and max(seen.values()) < total
+    if total not in _COUNTS or len(excerpt.cameras) < 2 or not (several or rng.random() < _RARELY):
         return None
     return replace(
-        draft,
-        slots={"thing": Thing(label)},
-        key=event.action,
-        refute=any_other("temporal"),
-        # A model may have called the same action something else in another scene.
-        pool=footage.scene.id if footage.model_words else (),
+        _count(excerpt, act, events, total),
+        wrong={count: "count" for count in _COUNTS if count != total},
+        cues=lambda count, _: [count],
+        several_cameras=several,
     )
 
 
-def _next(
-    footage: Footage, rng: Random, event: Event, rest: Sequence[Event], camera: str = ""
-) -> Draft | None:
-    """`event` is the first of `rest` to start after the footage, which shows another of them."""
-    cut = footage.tick_down(event.start - footage.margin)
-    excerpt = footage.excerpt(cut - rng.choice((10, 20, 30)), cut)
-    if not event.clear or excerpt.end != cut or event.start - cut > _HORIZON_SECONDS:
-        return None
-    since, until = cut - footage.margin, event.start + footage.margin
-    if any(since <= other.start <= until for other in rest if other is not event):
-        return None
-    if not any(map(excerpt.holds, rest)):
-        return None
-
-    def refute(option: Act) -> Distractor | None:
-        soon = footage.excerpt(cut, until + footage.scene.tick_seconds)
-        return None if soon.rivals(replace(option, camera=camera)) else "temporal"
-
-    key = replace(footage.describe(event), camera="")
-    return Draft(excerpt=excerpt, key=key, refute=refute, pool=footage.scene.id, events=[event])
-
-
-def repeats(excerpt: Excerpt, rng: Random) -> Draft | None:
+def _are_countable(excerpt: Excerpt, act: Act, events: Sequence[Event]) -> bool:
+    """Whether each is plain to see, and any two are known to be one event or known to be two."""
     footage = excerpt.footage
-    if not excerpt.events or not footage.scene.global_ids:
-        return None
-    act = footage.describe(rng.choice(excerpt.events))
-    events = excerpt.matches(act)
-    if not all(map(excerpt.holds, events)) or act.camera not in ("", *excerpt.cameras):
-        return None
-    if any(footage.describe(event).subject != act.subject for event in events):
-        return None
-    # Two that touch may look like one.
-    if any(a.end + footage.margin >= b.start for a, b in pairwise(events)):
-        return None
+
+    def is_settled(one: Event, other: Event) -> bool:
+        if excerpt.precedes(one, other) and one.end + excerpt.gap < other.start:
+            return True
+        if one.occurrence and one.occurrence == other.occurrence:
+            return True
+        # Even cameras that share no ground may look at the two sides of one door.
+        is_comparable = footage.scene.global_ids or one.cameras == other.cameras
+        return is_comparable and "" != one.actor != other.actor != ""
+
+    return (
+        all(map(excerpt.holds, events))
+        and all(excerpt.describe(event).subject == act.subject for event in events)
+        and all(is_settled(*pair) for pair in combinations(events, 2))
+    )
+
+
+def _count(excerpt: Excerpt, act: Act, events: Sequence[Event], total: int) -> Draft:
     return Draft(
         excerpt=excerpt,
-        only_camera=act.camera,
-        slots={"act": replace(act, camera="")},
-        key=len(events),
+        slots={"act": act},
+        key=total,
         refute=any_other("count"),
         pool=act.action,
         events=events,
@@ -187,28 +173,25 @@ def repeats(excerpt: Excerpt, rng: Random) -> Draft | None:
 
 
 def summary(stretch: Excerpt, rng: Random) -> Draft | None:
-    """Summaries tile the scene, so that no two tell the same story."""
-    footage = stretch.footage
-    seconds = footage.end - footage.start
-    tiles = max(
-        round(seconds / _SUMMARY_SECONDS), min(len(footage.events) // 12, int(seconds / 5)), 1
-    )
-    length = seconds / tiles
-    start = footage.start + rng.randrange(tiles) * length
-    excerpt = footage.excerpt(start, start + length)
-    events = [e for e in excerpt.events if e.clear and excerpt.start < e.end]
-    events = [e for e in events if e.start < excerpt.end]
-    told: dict[Act, int] = {}
-    for act in map(footage.describe, events):
-        told[act] = told.get(act, 0) + 1
+    """A few events, which are all that happens in the footage, told as a short story."""
+    excerpt = stretch.part(rng)
+    events = [e for e in excerpt.events if excerpt.start <= e.end and e.start <= excerpt.end]
+    if not all(map(excerpt.shows, events)):
+        return None
+    told: dict[Act, list[Event]] = {}
+    for event in events:
+        told.setdefault(excerpt.describe(event), []).append(event)
     if not 2 <= len(told) <= _SUMMARY_ENTRIES:
         return None
-    if footage.several and frozenset.intersection(*map(footage.witnesses, events)):
+    footage, firsts = excerpt.footage, [own[0] for own in told.values()]
+    if footage.several and frozenset.intersection(*map(excerpt.witnesses, events)):
+        return None
+    if not footage.scene.countable and len(told) < len(events):
+        return None
+    meanwhile = False, *(later.start < earlier.end for earlier, later in pairwise(firsts))
+    key = Account(tuple((act, len(own)) for act, own in told.items()), meanwhile)
+    if len(words(key).split()) > _SUMMARY_WORDS:
         return None
     return Draft(
-        excerpt=excerpt,
-        key=Account(tuple(told.items())),
-        unrivalled=True,
-        events=events,
-        several_cameras=footage.several,
+        excerpt=excerpt, key=key, unrivalled=True, events=events, several_cameras=footage.several
     )

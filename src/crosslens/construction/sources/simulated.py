@@ -134,8 +134,9 @@ def _scene(name: str, cameras: int) -> tuple[Scene, list[list[list[Figure]]]]:
         all_entities=True,
         margin_seconds=0.25,
         layout=(
-            "The cameras face outwards from one mast, evenly spaced and numbered clockwise. Floor "
-            f"tiles are {TILE_METRES} m wide, and each object faces the way of the arrow under it."
+            f"The {cameras} cameras face outwards from one mast, evenly spaced and numbered "
+            f"clockwise. Floor tiles are {TILE_METRES} m wide, and each object faces the way of "
+            "the arrow under it."
         ),
     )
     return scene, films
@@ -158,6 +159,7 @@ def _camera(scene: str, number: int, cameras: int) -> Camera:
         name=f"Camera {number + 1}",
         video=f"videos/{scene}/camera-{number + 1}-of-{cameras}.mp4",
         fps=FPS,
+        size=(WIDTH, HEIGHT),
         start=0.0,
         end=SECONDS,
         projection=[[round(v, 6) for v in (*row, -row[2] * _MAST_METRES)] for row in rows],
