@@ -50,12 +50,14 @@ def command(
                 f"In review, {result.accepted:,} were accepted, {len(result.fixed):,} fixed and "
                 f"{result.rejected:,} rejected. Only the person who made a fix vouches for it."
             )
+        if result.written:
+            print(f"{result.written:,} were written in review, and only people vouch for them.")
         for name, problem in islice((item for item in result.fixed.items() if item[1]), _SHOWN):
             print(printable(f"{name} was fixed, and departs from the annotations: {problem}."))
         if result.unverified:
             print(
-                f"{len(result.unverified):,} are model-labelled and unverified, until a person "
-                "accepts them in `crosslens review`."
+                f"{len(result.unverified):,} are model-labelled or edited, and unverified until a "
+                "person accepts them in `crosslens review`."
             )
         for name, problem in islice(result.unsound.items(), _SHOWN):
             print(printable(f"{name} is unsound: {problem}."))

@@ -3,16 +3,18 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from crosslens.construction.checks import CHECKS
 from crosslens.construction.checks.moments import check_moments
 from crosslens.construction.claims import Act, Claim
-from crosslens.construction.decisions import History
+from crosslens.construction.decisions import History, is_written
 from crosslens.construction.evidence import Evidence, UnsoundError, demand
+from crosslens.construction.fixes import find_fault
 from crosslens.construction.generation import CAPTIONS, RECORD_FILE
-from crosslens.construction.graph import FORMAT, Scene, read_graph
+from crosslens.construction.graph import FORMAT, GRAPH_FILE, Scene, read_graph
 from crosslens.construction.rows import QUESTIONS_FILE, videos, visible, wording_digest
 from crosslens.core import InputError
 from crosslens.core.files import Row, parse_as, read_json, read_rows
@@ -38,7 +40,9 @@ class Verified:
     rejected: int
     """How many a person took out. They are not in `total`."""
     unverified: Sequence[str]
-    """Those that a model drafted and nobody has accepted in their present form."""
+    """Those that no annotations back and nobody has accepted in their present form."""
+    written: int = 0
+    """How many a person wrote in review, and alone vouches for."""
     keys_only: int = 0
     """How many sound ones 0.1.0 generated. No frames are known to show their evidence."""
     missing_videos: int = 0
@@ -56,22 +60,24 @@ def verify(folder: PathLike) -> Verified:
     record = read_json(folder / RECORD_FILE) if (folder / RECORD_FILE).exists() else None
     source = record.get("source") if isinstance(record, dict) else None
     is_drafted, is_budgeted = source == CAPTIONS, isinstance(record, dict) and "frames" in record
-    scenes = {} if is_drafted else read_graph(folder)
-    rows, history = read_rows(folder / QUESTIONS_FILE), History(folder)
+    history = History(folder)
+    is_raw = record is None and bool(history.by_id) and not (folder / GRAPH_FILE).exists()
+    scenes = {} if is_drafted or is_raw else read_graph(folder)
+    rows = read_rows(folder / QUESTIONS_FILE)
     if not rows:
         raise InputError(f"{folder / QUESTIONS_FILE} holds no questions.")
     ids = Counter(str(row.get("id")) for row in rows)
     rejected = {name for name in history.by_id if history.status(name, None) == "rejected"}
     splits: dict[str, object] = {}
-    unsound, fixed, unverified, accepted = {}, {}, [], 0
+    unsound, fixed, unverified, accepted, written = {}, {}, [], 0, 0
     derived: list[Row] = []
     for row in rows:
         name = str(row.get("id"))
         status = history.status(name, row)
+        is_derived = not (is_drafted or is_raw or is_written(row))
         try:
             demand(ids[name] == 1, "its id is not its own")
-            demand(name not in rejected or row not in history.rows(name), "a person rejected it")
-            if not is_drafted and status != "fixed":
+            if is_derived and status != "fixed":
                 check_row(row, scenes)
                 demand("evidence" in row["provenance"] or not is_budgeted, "it lists no evidence")
                 if source == "meva":
@@ -82,9 +88,11 @@ def verify(folder: PathLike) -> Verified:
             unsound[name if ids[name] == 1 else f"{name} ({row.where})"] = str(error)
             continue
         accepted += status == "accepted"
+        written += is_written(row) and status != "open"
         if status == "fixed":
-            fixed[name] = "" if is_drafted else _explain_fix(row, history.rows(name)[0], scenes)
-        elif not is_drafted:
+            first, check = history.rows(name)[0], partial(check_row, scenes=scenes)
+            fixed[name] = find_fault(row, first, check) if is_derived else ""
+        elif is_derived:
             derived.append(row)
         elif status == "open":
             unverified.append(name)
@@ -105,6 +113,7 @@ def verify(folder: PathLike) -> Verified:
         fixed=fixed,
         rejected=len(rejected - ids.keys()),
         unverified=unverified,
+        written=written,
         keys_only=len(derived) - len(listed),
         missing_videos=missing_videos,
     )
@@ -121,17 +130,6 @@ def _demand_meva_activities(row: Mapping[str, Any], scenes: Mapping[str, Scene])
     named = [value.action for value in claim.parts() if isinstance(value, Act)]
     for action in named + [event.action for event in events if event.id in provenance["events"]]:
         demand(action in known, f"{action!r} is not one of MEVA's activities")
-
-
-def _explain_fix(
-    row: Mapping[str, Any], first: Mapping[str, Any], scenes: Mapping[str, Scene]
-) -> str:
-    """Return what is wrong with a fix's key under the words that were generated, or nothing."""
-    try:
-        check_row({**row, "question": first["question"], "options": first.get("options")}, scenes)
-    except UnsoundError as error:
-        return str(error)
-    return ""
 
 
 def check_row(row: Mapping[str, Any], scenes: Mapping[str, Scene]) -> None:
