@@ -206,9 +206,10 @@ def test_a_time_has_to_be_in_the_footage_and_a_key_may_be_absent(serve, look, qu
 def test_the_marked_frames_are_those_that_a_run_sends(serve, look, questions, tmp_path):
     with Server() as server:
         write_rows(questions, read_rows(questions)[:1])
-        options = {"model": "openai/any", "base_url": server.url, "frames": 6}
+        questions.with_name("benchmark.toml").write_text("[protocol]\nframes = 6\nmax_side = 96")
+        options = {"model": "openai/any", "base_url": server.url}
         crosslens.run("custom", data=questions, out=tmp_path / "run", **options)
-    url = serve(questions, frames=6)
+    url = serve(questions)
     page = look(url)
     assert page.locator(".lane .tick").count() == 6
     press(page, "]")

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
+from crosslens.benchmarks.custom import Custom
 from crosslens.benchmarks.custom.questions import question_rows, questions_of
 from crosslens.construction.decisions import Decision, History, Outcome, Status, is_written
 from crosslens.construction.graph import FORMAT
@@ -19,6 +20,8 @@ from crosslens.core.disk import write_whole
 from crosslens.core.files import Row, column_name
 
 _FIXABLE = ("question", "options", "answer")
+_HARMLESS_SETTINGS = {"count", "group", "tags", "task", "tolerance"}
+"""Those of a `benchmark.toml` under which a row's words, key and videos read as without it."""
 
 
 class Ledger:
@@ -29,6 +32,12 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._path = folder, folder / QUESTIONS_FILE
+        declared = Custom().for_data(folder).declared
+        if declared.layouts or declared.questions.model_fields_set - _HARMLESS_SETTINGS:
+            raise InputError(
+                f"The benchmark.toml of {folder} gives its fields other meanings. Review reads "
+                "only rows that need none."
+            )
         self._load()
 
     def refresh(self) -> None:

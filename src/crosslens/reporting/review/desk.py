@@ -70,15 +70,17 @@ class Desk:
     def version(self) -> str:
         return self._ledger.version
 
+    @property
+    def is_reviewed(self) -> bool:
+        return bool(self._ledger.history.by_id)
+
     def refresh(self) -> None:
         self._ledger.refresh()
 
     def update_layout(self) -> None:
-        """Write CrossView's files again, if the folder has them and has been reviewed."""
-        ledger = self._ledger
-        if ledger.history.by_id:
-            rows = [row for row in ledger.rows.values() if row and not is_written(row)]
-            update_crossview(ledger.folder, rows, list(self._scenes.values()))
+        """Write CrossView's files again, if the folder has them."""
+        rows = [row for row in self._ledger.rows.values() if row and not is_written(row)]
+        update_crossview(self._ledger.folder, rows, list(self._scenes.values()))
 
     def list_questions(self) -> Record:
         ledger, sample = self._ledger, self._ledger.sample(self._seed)
@@ -130,6 +132,7 @@ class Desk:
             "clues": clues,
             "distances": list(measure_distances(row, scene, clues)) if scene else [],
             "notes": list(list_notes(row)),
+            "references": len(question.references),
             "history": [
                 {"verdict": past.verdict, "by": past.by, "time": past.time}
                 for past in ledger.history.by_id.get(id, ())

@@ -34,7 +34,7 @@ class Projector:
         self, folder: Path, store: FrameStore, player: Player, options: ProtocolOptions
     ) -> None:
         self._folder, self._store, self._player = folder, store, player
-        self._planner = custom_planner(store, options)
+        self._planner = custom_planner(store, options, folder=folder)
 
     def list_views(self, row: Record, question: Question, scene: Scene | None) -> list[View]:
         """Return the question's views, then any other camera in which its evidence lies."""
@@ -65,7 +65,6 @@ class Projector:
         return {
             "cameras": cameras,
             "boxes": list(list_boxes(entities, min(times, default=0), max(times, default=0))),
-            "references": len(question.references),
         }
 
     def render_sent(self, question: Question) -> list[Record]:

@@ -110,6 +110,11 @@ def _prepare_folder(given: Path, out: Path | None) -> Path:
     folder = out or given
     if find_manifest(folder) or (not out and (folder / QUESTIONS_FILE).is_file()):
         return folder
+    if other := next((p for p in folder.glob("questions.*") if p.name != QUESTIONS_FILE), None):
+        raise InputError(
+            f"Review reads only {QUESTIONS_FILE}, and a new one would hide {other} from runs. To "
+            "work on the footage, give --out another folder."
+        )
     try:
         start_manifest(given, folder)
     except OSError as error:

@@ -34,8 +34,9 @@ class Workspace:
         self._scene = SceneFiles(path) if (path := find_manifest(folder)) else None
 
     def close(self) -> None:
-        with self._take_turn(writes=True):
-            self._desk.update_layout()
+        if self._desk.is_reviewed:
+            with self._take_turn(writes=True):
+                self._desk.update_layout()
 
     def tell_state(self, since: str) -> Record:
         """Return the lists of questions and events, or nothing if they are still as of `since`."""

@@ -114,7 +114,8 @@ function drawEvidence() {
     return `${verdict}${by && ` by ${tellWho(by)}`}, ${when}`;
   });
   const isOwn = sheet.status !== "open" && (!sheet.by || names.includes(sheet.by));
-  const notes = [["Distances", sheet.distances.join("\n")], ...sheet.notes, ["Decisions", history.join("\n")]];
+  const images = sheet.references && `It has ${sheet.references}, which are among the model's frames (M).`;
+  const notes = [["Reference images", images], ["Distances", sheet.distances.join("\n")], ...sheet.notes, ["Decisions", history.join("\n")]];
   $("notes").replaceChildren(...notes.filter(([, text]) => text).flatMap(([name, text]) => [element("dt", "", name), element("dd", "", text)]));
   if (isOwn) $("notes").append(element("dd", "", element("button", { id: "take-back", onclick: once(() => undoDecision(sheet.id)) }, "Take the last one back")));
   $("evidence").hidden ||= !sheet.clues.length && !$("notes").children.length;

@@ -53,7 +53,9 @@ function drawSetup({ name, offset, fps, needs_fps }) {
   const field = (className, ariaLabel, value, read) => element("input", {
     className, ariaLabel, value, title: ariaLabel, autocomplete: "off",
     onchange: ({ target }) => changeSetup(name, () => read(target.value)),
-    onkeydown: ({ key, target }) => key === "Enter" && target.blur(),
+    onkeydown: ({ key, target }) => {
+      if (key === "Enter") target.blur();
+    },
   });
   const button = (ariaLabel, text, onclick) => element("button", { ariaLabel, title: ariaLabel, onclick }, text);
   const isHeld = player.held?.camera.name === name;
@@ -240,4 +242,6 @@ $("mark").onclick = () => (marking.start === null ? startEvent() : endEvent());
 $("event-save").onclick = once(saveEvent);
 $("event-delete").onclick = once(deleteEvent);
 $("event-cancel").onclick = () => (say(""), closeEditor());
-$("event").onkeydown = (event) => event.key === "Enter" && event.target.matches("input") && $("event-save").click();
+$("event").onkeydown = ({ key, target, isComposing }) => {
+  if (key === "Enter" && !isComposing && target.matches("input")) $("event-save").click();
+};
