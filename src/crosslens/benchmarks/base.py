@@ -123,11 +123,6 @@ class Benchmark(ABC):
     templates: ClassVar[Path | None] = None
     """A TOML file of its prompt templates."""
     download: Download | None = None
-    flags: ClassVar[Mapping[str, Callable[[str], Mapping[str, Any]]]] = {}
-    """Its authors' command-line flags: each turns its value into arguments of `crosslens.run`.
-
-    Three more names are understood: `replies` makes the command an import, `export` is where the
-    authors' result files go afterwards, and `server` is the URL for a model with no provider."""
 
     @abstractmethod
     def load(self, data: Path, protocol: Protocol) -> list[Question]:
@@ -141,19 +136,15 @@ class Benchmark(ABC):
         return self
 
     def settled(self, data: Path, protocol: Protocol) -> Protocol:
-        """The protocol with any setting that the files decide, such as the split that they hold."""
+        """Return the protocol with any setting that the files decide, such as the split that they hold."""
         return protocol
-
-    def with_flag_defaults(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """What a command line with some of `flags` means, with what their scripts assume."""
-        return dict(arguments)
 
     def wording(self, data: Path) -> Wording:
         package = type(self).__module__.partition(".")[0]
         return Wording(read_templates(self.templates) if self.templates else {}, package)
 
     def side_files(self, question: Question) -> Iterable[Path]:
-        """Files besides its media that `prompt` reads, so that missing ones are told up front."""
+        """Return the other files that `prompt` reads, so that missing ones are told up front."""
         return ()
 
     def render(self, protocol: Protocol) -> Render:
@@ -162,7 +153,7 @@ class Benchmark(ABC):
     def sample(
         self, question: Question, view: int, timelines: Timelines, budget: int | None
     ) -> Sequence[int]:
-        """The frames of `question.views[view]` that uniform sampling shows.
+        """Return the frames of `question.views[view]` that uniform sampling shows.
 
         The other samplers pick as many. Looking up only this view's timeline lets a video be
         decoded before those that it is asked about with have been opened.
@@ -174,7 +165,7 @@ class Benchmark(ABC):
         """Lay out one request. `footage` may lack some or all views, or hold grids instead."""
 
     def ideal_reply(self, question: Question) -> str:
-        """The key as `prompt` asks a model to write it. Fine-tuning teaches this."""
+        """Return the key as `prompt` asks a model to write it. Fine-tuning teaches this."""
         key = question.answer
         if isinstance(key, list):
             numbers = [str(number).removesuffix(".0") for number in key]
@@ -182,11 +173,11 @@ class Benchmark(ABC):
         return ", ".join(str(key)) if question.kind == "multi" else str(key)
 
     def case(self, question: Question, reply: str, wording: Wording) -> Case | None:
-        """What a judge has to decide about a free-text reply, if anything."""
+        """Return what a judge has to decide about a free-text reply, if anything."""
         return None
 
     def authors_rule(self, question: Question, reply: str) -> float | None:
-        """The credit that the authors' own code gives the raw reply, if they have a rule."""
+        """Return the credit that the authors' own code gives the raw reply, if they have a rule."""
         return None
 
     def grade(self, question: Question, reply: str, verdicts: Sequence[Verdict]) -> Grade:
@@ -199,25 +190,21 @@ class Benchmark(ABC):
         return Grade(answer, {MAIN: Credit(value, value if strict is None else strict)})
 
     def metrics(self, questions: Sequence[Question]) -> list[Metric]:
-        """The scores to report, in the order shown."""
+        """Return the scores to report, in the order shown."""
         return [*pooled_by(lambda question: question.task, questions), pooled("overall", questions)]
 
     def main_score(self, sizes: Mapping[str, int]) -> str:
-        """The card's or, if that is not among the scores at hand, the one over most questions."""
+        """Return the card's or, if that is not among these scores, the one over most questions."""
         main = self.card.main_score
         return main if main in sizes or not sizes else max(sizes, key=sizes.__getitem__)
 
     def published(self) -> list[Published]:
-        """The rows of `published.toml` beside the benchmark's module, if there is one."""
+        """Return the rows of `published.toml` beside the benchmark's module, if there is one."""
         path = Path(inspect.getfile(type(self))).with_name("published.toml")
         return parse_published(read_toml(path), path) if path.is_file() else []
 
-    def imported(self, path: Path, protocol: Protocol) -> Protocol:
-        """The protocol with whatever the authors' result files record of how they were made."""
-        return protocol
-
     def read_replies(self, path: Path, questions: Sequence[Question]) -> dict[str, Reply]:
-        """The replies in the authors' result files by id; by default, rows of `id, reply`."""
+        """Read the authors' result files into replies by id; by default, rows of `id, reply`."""
         rows = read_rows(path, ["status"], ("id", "reply"))
         replies: dict[str, Reply] = {}
         for row in rows:
@@ -244,14 +231,14 @@ def parse_published(table: Mapping[str, Any], where: object) -> list[Published]:
 
 
 def pooled(name: str, questions: Iterable[Question], measure: str = MAIN) -> Metric:
-    """One score over all of `questions`."""
+    """Return one score over all of `questions`."""
     return Metric(name, (tuple(question.id for question in questions),), measure)
 
 
 def pooled_by(
     label: Callable[[Question], str | None], questions: Iterable[Question], measure: str = MAIN
 ) -> list[Metric]:
-    """One score for each label, in order of first appearance. None leaves a question out."""
+    """Return one score for each label, as they first appear. None leaves a question out."""
     members: dict[str, list[Question]] = {}
     for question in questions:
         if (name := label(question)) is not None:
@@ -260,10 +247,5 @@ def pooled_by(
 
 
 def mean_of(name: str, metrics: Iterable[Metric]) -> Metric:
-    """The unweighted mean of pooled scores."""
+    """Return the unweighted mean of pooled scores."""
     return Metric(name, tuple(part for metric in metrics for part in metric.parts))
-
-
-def local_server(port: int) -> str:
-    """What the authors' flags mean by a port."""
-    return f"http://127.0.0.1:{port}/v1"
