@@ -16,6 +16,7 @@ import pytest
 
 import crosslens
 from crosslens.benchmarks import find_benchmark
+from crosslens.core import Question
 from tests.engine import test_fetching
 from tests.support.videos import read_frame, write_video
 
@@ -304,3 +305,30 @@ def test_egoschemas_own_files_give_the_subset_or_a_submission(tmp_path):
     crosslens.run("egoschema", data=tmp_path, model=lambda request: "C", **full)
     [file] = crosslens.export(tmp_path / "run", format="authors", to=tmp_path / "sent.json")
     assert json.loads(file.read_text()) == {"a": 2, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "credit"),
+    [
+        ("videomme", "I think A is wrong. So B", 1),
+        ("videomme", "The answer is B, not C.", 0),
+        ("mvbench", "(b) Bo", 1),
+        ("mvbench", "It is a man, so B.", 0),
+        ("longvideobench", "The best answer is B.", 1),
+        ("longvideobench", "Answer: B", 0),
+        ("egoschema", "(B), and not A.", 1),
+        ("egoschema", "**B**", 0),
+        ("cvbench", "The answer is B.", 1),
+        ("cvbench", "Answer: B", 0),
+        ("mvu-eval", " b) Bo", 1),
+        ("mvu-eval", "(B)", 0),
+        ("vsi-bench", "B. Bo", 1),
+        ("vsi-bench", "B) Bo", 0),
+        ("tempcompass", "B) Bo", 1),
+        ("tempcompass", "(B)", 0),
+    ],
+)
+def test_authors_rules_keep_their_quirks(name, reply, credit):
+    options = ("Ann", "Bo", "Cy", "Di")
+    question = Question(id="1", task="t", kind="choice", text="Who?", options=options, answer="B")
+    assert find_benchmark(name).authors_rule(question, reply) == credit

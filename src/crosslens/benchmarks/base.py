@@ -136,7 +136,7 @@ class Benchmark(ABC):
         return self
 
     def settled(self, data: Path, protocol: Protocol) -> Protocol:
-        """Return the protocol with any setting that the files decide, such as the split that they hold."""
+        """Return the protocol with any setting that the files decide, such as their split."""
         return protocol
 
     def wording(self, data: Path) -> Wording:
