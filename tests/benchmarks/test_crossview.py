@@ -354,3 +354,10 @@ def test_published_scores_are_under_our_names(data):
     published = {name for entry in CrossView().published() for name in entry.scores}
     assert published
     assert published <= names
+
+
+def test_rows_with_no_videos_are_asked_only_blind(ask):
+    blind, requests = ask([row(video_paths=None)], blind=True)
+    assert blind.complete and not requests[0].images
+    sighted, requests = ask([row(video_paths=None)], out="sighted")
+    assert sighted.counts["failed"] == 1 and not requests

@@ -11,14 +11,15 @@ from crosslens.scoring.readers import MAX_REPLY_CHARS, json_in, read_answer, vis
 
 STYLES = tomllib.loads(Path(__file__).with_name("reply_styles.toml").read_text("utf-8"))["set"]
 OPTIONS = ["The courier", "The guard", "A child", "Nobody at all"]
-KINDS = ["choice", "multi", "order", "interval", "count"]
+KINDS = ["choice", "multi", "order", "interval", "count", "number", "moment", "yes_no"]
 
 
 @pytest.mark.parametrize("style", STYLES, ids=lambda style: style["kind"])
 def test_reply_styles(style):
     expected = {reply: None if answer == "" else answer for reply, answer in style["cases"]}
-    options, n = style.get("options", ()), style.get("n")
-    assert {reply: read_answer(reply, style["kind"], options, n) for reply in expected} == expected
+    asked = style["kind"], style.get("options", ()), style.get("n")
+    question = style.get("question", "")
+    assert {reply: read_answer(reply, *asked, question=question) for reply in expected} == expected
 
 
 @pytest.mark.parametrize("name", ["real", "written"])
@@ -47,6 +48,15 @@ def drawn(kind, rng):
         start, end = sorted(rng.sample(range(3000), 2))
         clock = f"{start // 60}:{start % 60:02} - {end // 60}:{end % 60:02}"
         return [start, end], rng.choice([f"{start},{end}", f"{start} s to {end} s", clock])
+    if kind == "number":
+        number = rng.randrange(10_000) / 100
+        return number, rng.choice([f"{number}", f"about {number} m"])
+    if kind == "moment":
+        time = rng.randrange(3000)
+        return time, rng.choice([f"{time}", f"{time} s", f"{time // 60}:{time % 60:02}"])
+    if kind == "yes_no":
+        word = rng.choice(["yes", "no"])
+        return word, rng.choice([word, f"{word.title()}, it seems"])
     count = rng.randrange(200)
     return count, rng.choice([f"{count}", f"{count} people"])
 
@@ -80,10 +90,13 @@ def test_an_answer_survives_every_wrapping(kind):
 def test_noise_gives_none_or_a_well_formed_answer():
     rng = random.Random(1)
     replies = [reply for style in STYLES for reply, _ in style["cases"]]
-    for _ in range(1200):
+    for _ in range(800):
         pieces = (rng.choice(replies) for _ in range(rng.randint(1, 4)))
         text = "".join(p[rng.randrange(len(p)) :][: rng.randint(1, 40)] for p in pieces)
-        choice, multi, order, interval, count = (read_answer(text, k, OPTIONS) for k in KINDS)
+        read = [read_answer(text, kind, OPTIONS, question=replies[0]) for kind in KINDS]
+        choice, multi, order, interval, count, number, moment, word = read
+        assert {type(number), type(moment)} <= {float, type(None)}, text
+        assert word in (None, "yes", "no"), text
         assert choice in (None, "A", "B", "C", "D"), text
         assert multi is None or multi == "".join(c for c in "ABCD" if c in multi) != "", text
         assert order is None or sorted(order) == [1, 2, 3, 4], text
@@ -97,7 +110,7 @@ def test_noise_gives_none_or_a_well_formed_answer():
 )
 def test_hostile_repetition_is_unreadable(unit):
     text = unit * (40_000 // len(unit)) + "?"
-    assert [read_answer(text, kind, OPTIONS) for kind in KINDS] == [None] * 5
+    assert [read_answer(text, kind, OPTIONS) for kind in KINDS] == [None] * len(KINDS)
     assert json_in(text) is None
 
 

@@ -50,14 +50,11 @@ def read_logs(logs: Sequence[Path], questions: Sequence[Question]) -> dict[str, 
     index = _QuestionIndex([question for question in questions if not question.copy_of])
     replies: dict[str, Reply] = {}
     places: dict[str, str] = {}
+    lost: list[str] = []
     for log in logs:
         samples = index.match(read_rows(log, _OWN_FIELDS))
         limit = _read_output_limit(log)
-        if lost := [sample.row.where for sample in samples if len(sample.candidates) != 1]:
-            notify(
-                f"{len(lost):,} of the {len(samples):,} samples in {log.name} are left out, as no "
-                f"one question has their words and options: {join_names(lost, 2)}."
-            )
+        lost += (sample.row.where for sample in samples if len(sample.candidates) != 1)
         for sample in samples:
             if len(sample.candidates) == 1 and (reply := _read_reply(sample.row, limit)):
                 id = sample.candidates[0].id
@@ -67,6 +64,11 @@ def read_logs(logs: Sequence[Path], questions: Sequence[Question]) -> dict[str, 
                         "Give the logs of one run, with each task once."
                     )
                 places[id] = sample.row.where
+    if lost:
+        notify(
+            "Samples that fit none of the chosen questions, or several, are left out: "
+            f"{join_names(lost, 1)}."
+        )
     return replies
 
 

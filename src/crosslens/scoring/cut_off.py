@@ -18,7 +18,7 @@ _ENCLOSED = re.compile(
 )
 _LEAD = re.compile(
     r"""(?:```\w*\s*)?\{\s*"\w+"\s*:\s*(?:"[^"]*"|\[[^\]]*\]|[\d.]+\s*,)"""  # a first JSON field
-    r"|.{1,300}?(?:(?<![:*#\s])\**[ ]*\n|[.!。]\**(?=\s|$)|,? because\b)|.{1,40}$",
+    r"|.{1,300}?(?:(?<![:*#\s])\**[ ]*\n|[.!。]\**(?=\s|$)|,? because\b)|.{1,40}$|.{1,40}?[,(]",
     re.DOTALL,
 )
 _OPENS_WITH_ANSWER = re.compile(

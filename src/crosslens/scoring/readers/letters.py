@@ -101,7 +101,7 @@ class ChoiceReader(LetterReader):
         texts = [text.lower() for text in self.options.texts]
         are_counts = texts and all(map(str.isdecimal, texts))
         kind = CountReader if are_counts else YesNoReader if {*texts} == {"yes", "no"} else None
-        if not kind or re.search(LETTER, self.prepare(plain(reply))):
+        if not kind or re.search(LETTER, self.prepare(plain(self.find_enclosed(reply) or reply))):
             return super().read(reply)
         value = str(kind((), None, self.question).read(reply))
         return self.letters[texts.index(value)] if texts.count(value) == 1 else None

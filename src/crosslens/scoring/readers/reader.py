@@ -97,7 +97,7 @@ class Reader(ABC):
 
     def read(self, reply: str) -> Answer | None:
         """Read a reply that has no reasoning blocks."""
-        enclosed = self._find_enclosed(reply)
+        enclosed = self.find_enclosed(reply)
         text = plain(reply if enclosed is None else enclosed)
         if enclosed is not None and len(sentences(text)) == 1:
             text = f"answer: {text}"
@@ -139,7 +139,8 @@ class Reader(ABC):
             return None
         return self.read_details(parts, claims)
 
-    def _find_enclosed(self, reply: str) -> str | None:
+    def find_enclosed(self, reply: str) -> str | None:
+        """Return what the last answer tag or field holds, if there is one."""
         tagged = [inner for inner in _TAG.findall(reply) if inner.strip(". \n")]
         text = tagged[-1] if tagged else reply
         fields = _FIELD.findall(text) if "{" in text else []

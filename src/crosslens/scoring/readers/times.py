@@ -25,9 +25,9 @@ _SPOKEN = pattern(
     rf" ?{_MINUTES})| ?{_MINUTES}(?:,? ?(?:and )?({_NUMBER}) ?{_SECONDS})?)"
 )
 _NO_TIME = pattern(  # names such as "frame 3", and amounts such as "2 eggs"
-    rf"(?<![-,~]){_NUMBER}(?= (?!{_SECONDS}|{_MINUTES}|(?:to|and|or|in|is|at|as|on|for|with|until"
-    r"|till|through|when|where|while|but|because|since|mark|ends?|stops?|respectively)\b)[a-z])|"
-    r"\b(?:camera|view|step|segment|video|clip) \d(?![.:,-]?\d| ?(?:s\b|to\b))"
+    rf"(?<![-,~])(?<!: ){_NUMBER}(?= (?!{_SECONDS}|{_MINUTES}|(?:to|and|or|in|is|at|as|on|for"
+    r"|with|until|till|through|when|where|while|but|because|since|mark|ends?|stops?|respectively)"
+    r"\b)(?-i:[a-z]))|\b(?:camera|view|step|segment|video|clip) \d(?![.:,-]?\d| ?(?:s\b|to\b))"
     r"|\b(?:frames?|videos|cameras|steps) \d++(?: ?(?:-|to|and) ?(?:frame )?\d++)?"
 )
 # A question may show a step in one video, and ask where it is in the other.
