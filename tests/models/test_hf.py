@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+import transformers
 
 import crosslens
 from crosslens.core import (
@@ -199,6 +200,15 @@ def test_the_model_is_told_the_true_times_and_no_frame_is_dropped(checkpoint):
     mixed = VideoContent((RED.label("door", 0), TALL.label("door", 1)))
     with pytest.raises(QuestionError, match="frames of door differ in size"):
         model_inputs(processor, Request((mixed,)))
+
+
+def test_internvl_takes_video_at_the_size_of_its_encoder(checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint("internvl"), tmp_path / "model")
+    processor = transformers.AutoProcessor.from_pretrained(folder)
+    processor.video_processor = transformers.InternVLVideoProcessor()
+    processor.save_pretrained(folder)
+    inputs = model_inputs(load_processor(str(folder)), Request((video(0, 1), "What?")))
+    assert inputs["pixel_values"].shape == (2, 3, 32, 32)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from crosslens.core.files import read_json
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike, RunOptions
 from crosslens.engine import continue_job, run_job
+from crosslens.media.fingerprints import digest_footage
 from crosslens.models import Gateway, Provider, merge_calls, open_calls
 from crosslens.models.local.weights import STEP_FILE
 from crosslens.runs import (
@@ -144,6 +145,7 @@ class Workspace:
             "protocol": held_out.protocol,
             "training data": train.protocol.data,
             "training footage": digest(sorted(split.marker.record(split.train.questions))),
+            "training videos": digest_footage(v for q in train.questions for v in q.videos),
             "train": [question.id for question in split.train.questions],
             "held_out": [question.id for question in split.held_out.questions],
         }
@@ -154,6 +156,7 @@ class Workspace:
                 raise InputError(f"{self.path} is not empty. Choose another --out.")
         elif self._holds_work():
             was, now = _flatten(read_json(self._plan)), _flatten(orjson.loads(orjson.dumps(plan)))
+            was.setdefault("training videos", now["training videos"])  # 0.1.0 did not record it
             # Its runs go on with their own questions.
             if was["limit"] and was["sample seed"] is None:
                 del was["sample seed"], was["data"], now["sample seed"], now["data"]

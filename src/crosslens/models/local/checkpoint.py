@@ -69,6 +69,9 @@ def load_processor(name: str) -> Any:
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     for switch, off in tiling_switches(processor).items():
         setattr(processor.image_processor, switch, off)
+    if type(processor).__name__ == "InternVLProcessor":
+        # Its video processor's default size does not give the tokens that the encoder makes.
+        processor.video_processor.size = processor.image_processor.size
     return processor
 
 

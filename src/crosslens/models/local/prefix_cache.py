@@ -15,6 +15,8 @@ _MAX_BYTES = 4 << 30
 _SHARE_OF_FREE_GPU_MEMORY = 0.25
 _MAX_STATES = 256
 """Every one is compared with each new prompt."""
+_LEAST_SHARE = 1 / 8
+"""Going on from a state needs a slower kind of attention, which a few tokens do not pay for."""
 
 _Key = tuple[tuple[str, ...], bytes]
 """The names of a prompt's images and videos, and the marks of the tokens that were read."""
@@ -27,9 +29,9 @@ class PrefixCache:
         self.reader = reader
         room = _MAX_BYTES
         if device.type == "cuda":
-            room = torch.cuda.mem_get_info(device)[0] * _SHARE_OF_FREE_GPU_MEMORY
+            room = int(torch.cuda.mem_get_info(device)[0] * _SHARE_OF_FREE_GPU_MEMORY)
         self._states: LRUCache[_Key, PrefixState] = LRUCache(
-            room, lambda state: max(state.nbytes, room / _MAX_STATES)
+            room, lambda state: max(state.nbytes, room // _MAX_STATES)
         )
 
     def has_seen(self, request: Request) -> bool:
@@ -64,4 +66,5 @@ class PrefixCache:
         kept = np.frombuffer(key[1], marks.dtype)
         shorter = min(len(kept), len(marks))
         common = int(np.append(kept[:shorter] != marks[:shorter], True).argmax())
-        return 0 if self.reader.is_recurrent and common < len(kept) else common
+        is_partial = self.reader.is_recurrent and common < len(kept)
+        return 0 if is_partial or common < _LEAST_SHARE * len(marks) else common

@@ -20,7 +20,7 @@ def decode_video(processor: Any, video: VideoContent) -> NDArray[np.uint8]:
             f"The frames of {video.view} differ in size, so they cannot be one video. Leave out "
             "--input video to send them as images."
         )
-    return np.stack(frames)
+    return np.stack([np.asarray(frame) for frame in frames])
 
 
 def describe_video(processor: Any, video: VideoContent) -> VideoMetadata:

@@ -98,9 +98,10 @@ def open_vision_cache(model: Any, processor: Any) -> "VisionCache | None":
         Pillow.new("RGB", (64, 64)).save(file, "JPEG")
         probe = Request([Image(file.getvalue()), "What is this?"])
     cache = VisionCache(model, processor)
-    with suppress(AttributeError, KeyError, TypeError, ValueError):
+    with suppress(AttributeError, LookupError, RuntimeError, TypeError, ValueError):
         ours, theirs = cache.tokenize(probe).inputs, model_inputs(processor, probe)
-        if all(torch.equal(ours[name], theirs[name]) for name in theirs if "pixel" not in name):
+        agree = (torch.equal(ours[name], theirs[name]) for name in theirs if "pixel" not in name)
+        if all(agree) and hasattr(processor, "_process_videos"):
             return cache
     _log.warning("With this version of transformers, a frame is encoded each time it is shown.")
     return None
@@ -128,9 +129,8 @@ class VisionCache:
         media = list_media(request)
         tokens = self._processor.tokenizer.convert_ids_to_tokens(self._media_tokens)
         counts = [sum(map(self._find_placeholder(item)[1].count, tokens)) for item in media]
-        places = torch.isin(inputs["input_ids"][0], torch.tensor(self._media_tokens)).nonzero()[
-            :, 0
-        ]
+        is_media = torch.isin(inputs["input_ids"][0], torch.tensor(self._media_tokens))
+        places = is_media.nonzero().flatten()
         spans = (
             MediaSpan(item, int(own[0]), int(own[-1]) + 1)
             for item, own in zip(media, places.split(counts) if media else (), strict=True)
@@ -209,7 +209,7 @@ class VisionCache:
                 modality = "video" if "video_grid_thw" in inputs else "image"
                 if modality == "image" and "pixel_values_videos" in inputs:
                     inputs = {"pixel_values": inputs["pixel_values_videos"][0]}  # InternVL
-                yield name, *self._run_encoder([self._select_taken(inputs, modality)], modality)
+                yield name, self._run_encoder([self._select_taken(inputs, modality)], modality)[0]
 
     def _select_taken(self, inputs: Inputs, modality: str) -> Inputs:
         taken = inspect.signature(self._find_encoder(modality)).parameters
