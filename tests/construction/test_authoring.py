@@ -9,9 +9,10 @@ from PIL import Image
 
 from crosslens.construction import generate, verify
 from crosslens.construction.authoring.paraphrases import check_meaning
+from crosslens.construction.budget import FrameBudget
 from crosslens.construction.encoder import write_video
-from crosslens.construction.excerpts import Footage
 from crosslens.construction.graph import read_graph
+from crosslens.construction.index import IndexedScene
 from crosslens.construction.rows import family_rows
 from crosslens.core import InputError
 from tests.construction.samples import only_scene, rows_of
@@ -143,7 +144,7 @@ def test_a_models_words_are_offered_only_in_the_scene_where_they_were_checked(si
     for scene in scenes:
         for event in scene.events:
             event.action, event.model_labelled = f"{event.action} ({scene.id})", True
-    footage = list(map(Footage, scenes))
+    footage = [IndexedScene(scene, FrameBudget()) for scene in scenes]
     for family, form in ("prediction", "actor"), ("temporal", "after"):
         rows = family_rows(family, [form], footage, 12, 0)
         assert rows
@@ -190,7 +191,11 @@ def test_rewording_sees_no_key_falls_back_and_stays_verifiable(tmp_path):
 
     def script(request):
         text = text_of(request)
-        new = text.replace("this footage", "the video") if "?" in text else f"{text}."
+        new = (
+            text.replace("start", "begin").replace("this footage", "the video")
+            if "?" in text
+            else f"{text}."
+        )
         return json.dumps({"text": f"Not so: {new}" if "cube" in text else new})
 
     options = {"scenes": 2, "render": False, "families": "temporal=16,counting=4"}
@@ -206,9 +211,10 @@ def test_rewording_sees_no_key_falls_back_and_stays_verifiable(tmp_path):
     wordings = defaultdict(set)
     for old, new in zip(plain, rows, strict=True):
         assert (new["answer"], new["videos"]) == (old["answer"], old["videos"])
-        assert ("the video" in new["question"]) != ("cube" in old["question"])
+        assert new["question"] == old["question"] or "cube" not in old["question"]
         for before, after in zip(old.get("options", ()), new.get("options", ()), strict=True):
             wordings[before].add(after)
+    assert any("to begin" in row["question"] for row in rows)
     assert wordings == {text: {text if "cube" in text else f"{text}."} for text in wordings}
     assert result.model_work["rewordings: unusable"] == sum("cube" in text for text in texts) > 0
     checked = verify(result.folder)

@@ -23,7 +23,7 @@ def generated(tmp_path_factory):
 
 @pytest.fixture
 def folder(generated, tmp_path):
-    for file in generated.glob("*.json*"):
+    for file in generated.glob("*.*"):
         (tmp_path / file.name).write_bytes(file.read_bytes())
     return tmp_path
 
