@@ -63,7 +63,7 @@ def test_the_papers_table_marks_the_best_and_what_cannot_be_told_from_it(quiz, s
         scoring(quiz, "lucky", range(112), limit=4),
     ]
     headline = crosslens.report(runs, out=site).headline
-    assert headline == "best leads overall at 71.4, clearly ahead of 1 of the other 3."
+    assert headline == "best leads overall with 71.4, clearly ahead of poor."
     rows = table(site, "models")
     marks = [rows[name]["quiz (overall) mark"] for name in ("poor", "best", "near")]
     assert marks == ["", "best", "cannot be told from the best"] and rows["poor"]["Frames"] == "8"
@@ -175,5 +175,5 @@ def test_one_failed_question_keeps_no_run_from_the_lead(quiz, site):
     nearly = imported(quiz, quiz.with_name("a"), {row["id"]: "A" for row in rows[1:]}, "nearly")
     half = imported(quiz, quiz.with_name("b"), {row["id"]: "A" for row in rows[56:]}, "half")
     headline = crosslens.report([scoring(quiz, "poor", range(9)), nearly, half], out=site).headline
-    assert headline == "nearly is clearly the best overall, at 99.1 to 100.0."
+    assert headline == "nearly is clearly the best overall, with 99.1 to 100.0."
     assert "1 with no complete score is not ranked" in opening(site)

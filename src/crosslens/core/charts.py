@@ -138,7 +138,7 @@ def draw_file(
         shapes.append(f'<text x="16" y="{y}" font-size="12">{escape(name[:100])}</text>')
     shapes.append(f'<svg y="{y + 10}" height="{height}" overflow="visible">\n{drawing}\n</svg>')
     y += 10 + height
-    for line in textwrap.wrap(note, 112):
+    for line in textwrap.wrap(note, 104):
         y += _LINE_HEIGHT - 2
         shapes.append(_draw_text("0", y, line, "start"))
     width, whole = _FILE_WIDTH, y + _FILE_MARGIN

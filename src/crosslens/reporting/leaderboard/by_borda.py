@@ -29,9 +29,9 @@ from crosslens.reporting.leaderboard.pools import Means, Pool, published_pool, r
 from crosslens.reporting.leaderboard.protocols import describe_submissions
 from crosslens.reporting.leaderboard.records import RegistryEntry
 from crosslens.reporting.leaderboard.table import (
+    BoardRow,
     Column,
     Leaderboard,
-    Row,
     assign_letters,
     differences,
     letter_of,
@@ -53,10 +53,10 @@ def ranking_for(folder: Folder) -> ByScore:
 
 
 class ByBorda(ByScore):
-    def ranked_part(self, run: Run) -> Run:
+    def take_ranked_part(self, run: Run) -> Run:
         results = [result for result in run.results if result.question.id != UNSCORED_CLIP]
         protocol = replace(run.protocol, settings=run.job.benchmark.defaults.settings)
-        return super().ranked_part(replace(run, results=results, protocol=protocol))
+        return super().take_ranked_part(replace(run, results=results, protocol=protocol))
 
     def further_files(self, slug: str, run: Run) -> Mapping[Path, object]:
         earlier = [path for path in self.folder.files(ADDITIONS, "*/*.json") if path.stem == slug]
@@ -79,7 +79,7 @@ class ByBorda(ByScore):
         return super().judges(slug) or list(self._pool[slug])
 
     def claims(self, slug: str) -> Claims:
-        return super().claims(slug) | self._ranked_claims(slug)
+        return super().claims(slug) | self._list_ranked_claims(slug)
 
     def leaderboard(self) -> Leaderboard:
         folder, card = self.folder, self.folder.benchmark.card
@@ -182,7 +182,7 @@ class ByBorda(ByScore):
             stated = ByScore.claims(self, slug)
             if slug not in self._added or any(
                 abs(stated.get(name, 2) - mean) > _SIX_DECIMALS
-                for name, mean in self._ranked_claims(slug).items()
+                for name, mean in self._list_ranked_claims(slug).items()
             ):
                 yield f"The results of {slug} in {ADDITIONS} are not those of its submission."
 
@@ -215,7 +215,7 @@ class ByBorda(ByScore):
         most = len(judges) * (len(pool) - 1)
         return {"judges": judges, "V": len(pool), "max_borda": most, "rows": rows}
 
-    def _row(self, stored: Mapping[str, Any]) -> Row:
+    def _row(self, stored: Mapping[str, Any]) -> BoardRow:
         slug = stored["slug"]
         entry, submission = self._entries[slug], self.folder.submissions.get(slug)
         authors = {
@@ -224,7 +224,7 @@ class ByBorda(ByScore):
         }
         if slug not in self._added:
             authors["source"] = self.folder.benchmark.published()[0].source
-        return Row(
+        return BoardRow(
             rank=stored["rank"],
             slug=slug,
             display=entry.display,
@@ -242,7 +242,7 @@ class ByBorda(ByScore):
             details=details_of(entry) if slug in self._added else {},
         )
 
-    def _ranked_claims(self, slug: str) -> Claims:
+    def _list_ranked_claims(self, slug: str) -> Claims:
         """Return the means that the row is ranked on, under the names that a run gives them."""
         names = {file_name(judge): judge for judge in self.judges(slug)}
         return {

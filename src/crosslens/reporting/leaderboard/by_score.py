@@ -24,9 +24,9 @@ from crosslens.reporting.leaderboard.protocols import (
     describe_submissions,
 )
 from crosslens.reporting.leaderboard.table import (
+    BoardRow,
     Column,
     Leaderboard,
-    Row,
     assign_letters,
     letter_of,
 )
@@ -44,7 +44,7 @@ class ByScore:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
 
-    def ranked_part(self, run: Run) -> Run:
+    def take_ranked_part(self, run: Run) -> Run:
         """Return a run without the rotated copies of its questions, which are in no plain score."""
         results = [result for result in run.results if not result.question.copy_of]
         job = replace(run.job, questions=[result.question for result in results])
@@ -132,8 +132,8 @@ class ByScore:
         ours |= self.folder.settings
         return all(ours.get(name, value) == value for name, value in row.settings.items())
 
-    def _make_published_row(self, row: Published) -> Row:
-        return Row(
+    def _make_published_row(self, row: Published) -> BoardRow:
+        return BoardRow(
             display=row.model,
             provenance="paper",
             figures={name: round(percent / 100, 10) for name, percent in row.scores.items()},
@@ -144,12 +144,12 @@ class ByScore:
 
     def _make_submitted_row(
         self, slug: str, protocol: Mapping[str, str], published: Sequence[Published]
-    ) -> Row:
+    ) -> BoardRow:
         entry, submission = self.folder.registry.models[slug], self.folder.submissions[slug]
         main = submission.scores[self.folder.benchmark.card.main_score]
         by_judge = tuple(f"{judge}/" for judge in submission.protocol.judges)
         figures = {n: s.value for n, s in submission.scores.items() if not n.startswith(by_judge)}
-        return Row(
+        return BoardRow(
             slug=slug,
             display=entry.display,
             provenance="community",
@@ -165,7 +165,7 @@ class ByScore:
             details=details_of(entry),
         )
 
-    def _store_row(self, row: Row, letter: str) -> dict[str, Any]:
+    def _store_row(self, row: BoardRow, letter: str) -> dict[str, Any]:
         scores = {name: {"value": value} for name, value in row.figures.items()}
         if row.slug is not None:
             scores = self.folder.submissions[row.slug].model_dump()["scores"]
@@ -185,10 +185,10 @@ class ByScore:
         }
 
 
-def _rank_rows(entrants: Sequence[tuple[Row, bool]], main: str) -> list[Row]:
+def _rank_rows(entrants: Sequence[tuple[BoardRow, bool]], main: str) -> list[BoardRow]:
     """Sort the best first. Only rows that come with True get a rank, and equal scores share one."""
 
-    def score(row: Row) -> float:
+    def score(row: BoardRow) -> float:
         return round(row.figures.get(main, -math.inf), 12)
 
     scores = sorted((score(row) for row, competes in entrants if competes), reverse=True)

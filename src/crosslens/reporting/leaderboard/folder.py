@@ -183,9 +183,9 @@ def registry_problems(
             yield f"{slug} has results but no entry in {REGISTRY}."
     for slug in sorted(entries.keys() - {*published, *added}):
         yield f"{slug} has an entry in {REGISTRY} but no results."
-    if shared := _repeated([*published, *added]):
+    if shared := _find_repeats([*published, *added]):
         yield f"Two models share the slug {join_names(shared)}, letter case aside. Choose another."
-    if shared := _repeated(entry.display for entry in entries.values()):
+    if shared := _find_repeats(entry.display for entry in entries.values()):
         yield f"Two models share the display name {join_names(shared)}. Choose another."
     for slug, has_replies in added.items():
         if slug in entries and not (has_replies or entries[slug].raw_outputs_url):
@@ -217,7 +217,7 @@ def _other_settings(protocol: Protocol, pinned: QuestionSet) -> str:
     return f" (it ran with {join_names(own)})" if own else ""
 
 
-def _repeated(names: Iterable[str]) -> list[str]:
+def _find_repeats(names: Iterable[str]) -> list[str]:
     spelt = list(names)
     counts = Counter(name.casefold() for name in spelt)
     return sorted({name for name in spelt if counts[name.casefold()] > 1})

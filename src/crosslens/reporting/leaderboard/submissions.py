@@ -69,7 +69,7 @@ def leaderboard_add(
     """
     whole = read_run(run)
     folder = Folder.at(whole.job.benchmark, data, questions)
-    ranked = ranking_for(folder).ranked_part(whole)
+    ranked = ranking_for(folder).take_ranked_part(whole)
     # Circular scores would need the rotated copies, which are not kept.
     plain = dataclasses.replace(ranked.protocol, rotate=False)
     summary = summarise(dataclasses.replace(ranked, protocol=plain))

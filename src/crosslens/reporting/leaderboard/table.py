@@ -26,7 +26,7 @@ class Column:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Row:
+class BoardRow:
     rank: int | None = None
     """None for people, and for a published row over other questions or with no main score."""
     display: str
@@ -58,17 +58,17 @@ class Leaderboard:
     rule: str
     columns: Sequence[Column]
     """The first is what the rows are ranked by."""
-    rows: Sequence[Row]
+    rows: Sequence[BoardRow]
     protocols: Mapping[str, Mapping[str, str]]
     """By letter."""
     document: Mapping[str, Any]
     """What leaderboard.json holds."""
 
-    def letter(self, row: Row) -> str:
+    def letter(self, row: BoardRow) -> str:
         return letter_of(row, self.protocols)
 
 
-def assign_letters(rows: Sequence[Row]) -> dict[str, Mapping[str, str]]:
+def assign_letters(rows: Sequence[BoardRow]) -> dict[str, Mapping[str, str]]:
     """Give a letter to each of the rows' protocols, the published ones first."""
     distinct: list[Mapping[str, str]] = []
     for row in sorted(rows, key=lambda row: row.provenance != "paper"):
@@ -80,7 +80,7 @@ def assign_letters(rows: Sequence[Row]) -> dict[str, Mapping[str, str]]:
     }
 
 
-def letter_of(row: Row, protocols: Mapping[str, Mapping[str, str]]) -> str:
+def letter_of(row: BoardRow, protocols: Mapping[str, Mapping[str, str]]) -> str:
     return next(letter for letter, protocol in protocols.items() if protocol == row.protocol)
 
 

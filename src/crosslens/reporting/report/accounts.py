@@ -10,7 +10,7 @@ from crosslens.analysis.kinds import UNCLEAR
 from crosslens.core.errors import join_names
 from crosslens.reporting.private import label
 from crosslens.reporting.report.charts import CAREFUL, Chart, Group, stack_bar
-from crosslens.reporting.report.entries import OUTCOMES, Entry, classify, compare_rules
+from crosslens.reporting.report.entries import OUTCOMES, RunEntry, classify, compare_rules
 from crosslens.reporting.report.names import COLOURS
 from crosslens.reporting.report.protocol import warn_of_differences
 from crosslens.reporting.report.reasons import MOST_REASONS, Reason
@@ -25,7 +25,7 @@ from crosslens.reporting.report.tables import (
     remark_cell,
     score_cell,
 )
-from crosslens.reporting.report.topics import Figure, Topic, link, run_cell
+from crosslens.reporting.report.topics import Exhibit, Topic, link, run_cell
 from crosslens.runs import Difference
 
 OUTCOME_COLOURS = {
@@ -63,9 +63,9 @@ def outcomes_topic(section: Section, reasons: Sequence[Reason]) -> Topic:
         notes.append("Each rotation of a question's options is counted.")
     table = Table(f"Outcomes on {section.title}", ["Model", "total", *names], rows, notes)
     figures = [
-        Figure("outcomes", table),
-        *([Figure("reasons", _list_reasons(section, reasons))] if reasons else []),
-        Figure("outcomes", chart=Chart("Shares", groups, colours)),
+        Exhibit("outcomes", table),
+        *([Exhibit("reasons", _list_reasons(section, reasons))] if reasons else []),
+        Exhibit("outcomes", chart=Chart("Shares", groups, colours)),
     ]
     about = "Every question is accounted for, and none leaves the denominator."
     return Topic("Outcomes", about, figures)
@@ -80,7 +80,7 @@ def readings_topic(section: Section) -> Topic:
     if not any(each[1] or each[-1] for each in gaps):
         return Topic(title, "No reply earns other credit by the authors' rule, where there is one.")
 
-    def cell(entry: Entry, name: str) -> Cell:
+    def cell(entry: RunEntry, name: str) -> Cell:
         if (score := entry.summary.scores.get(name)) is None:
             return NOTHING
         ruled, gap = score_cell(score, by_rule=True), score.authors_rule - score.value
@@ -112,7 +112,7 @@ def readings_topic(section: Section) -> Topic:
         "The scores above read replies as a careful person would. "
         "The authors' own code reads some of them differently."
     )
-    return Topic(title, about, [Figure("authors rule", table)])
+    return Topic(title, about, [Exhibit("authors rule", table)])
 
 
 def differences_topic(section: Section) -> Topic | None:
@@ -123,7 +123,7 @@ def differences_topic(section: Section) -> Topic | None:
     names = list(dict.fromkeys(found.name for each in comparisons for found in each.differences))
     names.sort(key=lambda name: name != section.main_score)
 
-    def row(entry: Entry, comparison: Comparison) -> list[Cell]:
+    def row(entry: RunEntry, comparison: Comparison) -> list[Cell]:
         found = {difference.name: difference for difference in comparison.differences}
         remarks = [
             f"paired on {comparison.shared:,}" if comparison.paired else "unpaired",
@@ -153,7 +153,7 @@ def differences_topic(section: Section) -> Topic | None:
         ],
     )
     about = f"Each run minus the first, {baseline.name}. Gained and lost count questions."
-    return Topic("Differences", about, [Figure("differences", table)])
+    return Topic("Differences", about, [Exhibit("differences", table)])
 
 
 def errors_topic(section: Section) -> Topic | None:
@@ -184,7 +184,7 @@ def errors_topic(section: Section) -> Topic | None:
         table = Table(title, ["Task", *map(label, kinds)], rows, [note])
         name = f"errors {entry.name}"
         chart = Chart(title, groups[:_MOST_TASKS], colours, note)
-        figures += [Figure(name, chart=chart), Figure(name, table)]
+        figures += [Exhibit(name, chart=chart), Exhibit(name, table)]
     about = "A judge model sorted the wrong answers. Its labels change no score."
     return Topic("Kinds of error", about, figures) if figures else None
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from crosslens.core.errors import join_names
 from crosslens.reporting.private import label
 from crosslens.reporting.protocols import summarise_protocol
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import RunEntry
 from crosslens.reporting.report.protocol import warn_of_differences
 from crosslens.reporting.report.reasons import Reason
 from crosslens.reporting.report.sections import Section
@@ -60,7 +60,7 @@ def describe_shared_settings(section: Section) -> str:
     return ", ".join(phrase for phrase in first if all(phrase in other for other in rest))
 
 
-def _find_losses(entries: Sequence[Entry]) -> Iterator[Caution]:
+def _find_losses(entries: Sequence[RunEntry]) -> Iterator[Caution]:
     for status, what in _LOSSES.items():
         shares = {e: e.summary.counts[status] / e.summary.counts["total"] for e in entries}
         notable = [entry for entry in entries if shares[entry] >= _NOTABLE_SHARE]
@@ -72,7 +72,9 @@ def _find_losses(entries: Sequence[Entry]) -> Iterator[Caution]:
             yield Caution(text, "outcomes")
 
 
-def _find_cautions(section: Section, entry: Entry, reasons: Sequence[Reason]) -> Iterator[Caution]:
+def _find_cautions(
+    section: Section, entry: RunEntry, reasons: Sequence[Reason]
+) -> Iterator[Caution]:
     summary = entry.summary
     counts, total = summary.counts, summary.counts["total"]
     if unasked := counts.get("unasked"):

@@ -8,12 +8,12 @@ from statistics import fmean
 
 from crosslens.core.charts import SHAPES, LineChart, Point, Series
 from crosslens.reporting.private import label
-from crosslens.reporting.report.entries import Entry, is_rankable
+from crosslens.reporting.report.entries import RunEntry, is_rankable
 from crosslens.reporting.report.names import COLOURS, join_traits, number_twins
 from crosslens.reporting.report.scores import entry_cell, list_notes
 from crosslens.reporting.report.sections import Section
 from crosslens.reporting.report.tables import Cell, Table
-from crosslens.reporting.report.topics import Figure, Topic, run_cell
+from crosslens.reporting.report.topics import Exhibit, Topic, run_cell
 from crosslens.runs import name_setting
 
 _STEP = re.compile(r"(?:step|checkpoint|ckpt|iter(?:ation)?)[-_= ]?(\d+)", re.IGNORECASE)
@@ -24,7 +24,7 @@ _LEAST_RATIO = 8
 @dataclass(frozen=True, slots=True)
 class _Axis:
     name: str
-    measure: Callable[[Entry], float | None]
+    measure: Callable[[RunEntry], float | None]
     traits: tuple[str, ...] = ()
     """What may differ along one of its lines. A cost has none, and follows another's lines."""
 
@@ -52,13 +52,13 @@ def curves_topic(section: Section) -> Topic | None:
     return Topic("Curves" if followed else "Costs", about, figures) if figures else None
 
 
-def _place(entries: Sequence[Entry], axis: _Axis) -> dict[Entry, float]:
+def _place(entries: Sequence[RunEntry], axis: _Axis) -> dict[RunEntry, float]:
     xs = {entry: [axis.measure(each) for each in entry.repeats or [entry]] for entry in entries}
     known = {entry: [x for x in own if x is not None] for entry, own in xs.items()}
     return {entry: fmean(own) for entry, own in known.items() if own == xs[entry]}
 
 
-def _list_lines(entries: Sequence[Entry], along: Sequence[str]) -> dict[str, list[Entry]]:
+def _list_lines(entries: Sequence[RunEntry], along: Sequence[str]) -> dict[str, list[RunEntry]]:
     """Return the runs that are alike but for the traits `along`, by a name for each line."""
 
     def drop_step(name: str) -> str:
@@ -76,8 +76,11 @@ def _list_lines(entries: Sequence[Entry], along: Sequence[str]) -> dict[str, lis
 
 
 def _draw(
-    section: Section, axis: _Axis, xs: Mapping[Entry, float], lines: Mapping[str, Sequence[Entry]]
-) -> Figure:
+    section: Section,
+    axis: _Axis,
+    xs: Mapping[RunEntry, float],
+    lines: Mapping[str, Sequence[RunEntry]],
+) -> Exhibit:
     main, series, rows = section.main_score, [], []
     colours, shapes = [own[0].colour for own in lines.values()], Counter[str]()
     if len(set(colours)) == 1 or max(Counter(colours).values()) > SHAPES:
@@ -99,10 +102,10 @@ def _draw(
     title = f"{label(main)} against {axis.name}"
     chart = LineChart(title, axis.name, f"{label(main)}, %", series, logarithmic=is_wide)
     table = Table(title, ["Model", axis.name, label(main)], rows, list_notes(list(xs)))
-    return Figure(f"against {axis.name}", table, chart)
+    return Exhibit(f"against {axis.name}", table, chart)
 
 
-def _find_step(entry: Entry) -> float | None:
+def _find_step(entry: RunEntry) -> float | None:
     weights = entry.run.weights
     revision = str(weights.get("revision", ""))
     if revision.isdecimal() and len(revision) < 10:  # longer ones are dates or commits
@@ -114,26 +117,25 @@ def _find_step(entry: Entry) -> float | None:
     return int(named[1]) if named else None
 
 
-def _count_frames(entry: Entry) -> float | None:
+def _count_frames(entry: RunEntry) -> float | None:
     return None if entry.run.protocol.blind else entry.run.protocol.frames
 
 
-def _count_replies(entry: Entry) -> int:
+def _count_replies(entry: RunEntry) -> int:
     return max(1, sum(entry.results[id].reply is not None for id in entry.originals))
 
 
-def _count_tokens(entry: Entry) -> float | None:
+def _count_tokens(entry: RunEntry) -> float | None:
     usage = entry.run.usage
     return (usage.input_tokens + usage.output_tokens) / _count_replies(entry) or None
 
 
-def _count_seconds(entry: Entry) -> float | None:
-    attempts = entry.run.folder.latest_attempts()
-    seconds = [attempts[id].seconds for id in entry.results if id in attempts]
+def _count_seconds(entry: RunEntry) -> float | None:
+    seconds = [attempt.seconds for id, attempt in entry.attempts.items() if id in entry.results]
     return sum(filter(None, seconds)) / _count_replies(entry) or None
 
 
-def _count_dollars(entry: Entry) -> float | None:
+def _count_dollars(entry: RunEntry) -> float | None:
     dollars = entry.run.usage.dollars
     return dollars and dollars / _count_replies(entry)
 

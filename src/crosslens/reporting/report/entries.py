@@ -11,7 +11,7 @@ from crosslens.core import Metric, Question
 from crosslens.engine import IMPORTED
 from crosslens.reporting.private import label
 from crosslens.reporting.protocols import describe_protocol
-from crosslens.runs import Estimate, Run, Summary, is_right, metrics_of, name_setting
+from crosslens.runs import Attempt, Estimate, Run, Summary, is_right, metrics_of, name_setting
 
 Outcome = Literal[
     "right", "wrong", "scored", "unreadable", "truncated", "refused", "failed", "unjudged",
@@ -25,7 +25,7 @@ _MOST_PENDING = 0.02
 
 
 @dataclass(eq=False)
-class Entry:
+class RunEntry:
     """A run, or the mean of runs that differ only in their seed."""
 
     run: Run
@@ -37,7 +37,7 @@ class Entry:
     traits: Mapping[str, str] = field(default_factory=dict)
     """The settings in which it differs from those, in words."""
     colour: str = ""
-    repeats: Sequence["Entry"] = ()
+    repeats: Sequence["RunEntry"] = ()
     """The runs that it is the mean of."""
 
     @cached_property
@@ -52,6 +52,12 @@ class Entry:
     @cached_property
     def metrics(self) -> dict[str, Metric]:
         return {metric.name: metric for metric in metrics_of(self.run, self.run.results)}
+
+    @cached_property
+    def attempts(self) -> dict[str, Attempt]:
+        """How each question was asked, without the reply, which `results` holds."""
+        latest = {} if self.is_imported else self.run.folder.latest_attempts()
+        return {id: Attempt(id, media=a.media, seconds=a.seconds) for id, a in latest.items()}
 
     @cached_property
     def errors(self) -> ErrorAnalysis | None:

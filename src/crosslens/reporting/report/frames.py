@@ -27,7 +27,7 @@ from crosslens.core.progress import notify
 from crosslens.core.threads import concurrently
 from crosslens.media.fingerprints import fingerprint, is_same_content
 from crosslens.media.store import FrameStore
-from crosslens.reporting.report.entries import Entry, classify, compare_rules
+from crosslens.reporting.report.entries import RunEntry, classify, compare_rules
 from crosslens.reporting.report.prompts import Prompts
 from crosslens.reporting.report.sections import Section
 from crosslens.runs import Shown
@@ -60,7 +60,7 @@ class Thumbnails:
 
 @dataclass(frozen=True, slots=True)
 class Album:
-    found: Mapping[tuple[Entry, str], Thumbnails]
+    found: Mapping[tuple[RunEntry, str], Thumbnails]
     """By run and question id."""
     rest: Thumbnails
     """What holds for every other question."""
@@ -72,11 +72,11 @@ class Album:
 def write_thumbnails(
     folder: Path,
     sections: Sequence[Section],
-    prompts: Mapping[Entry, Prompts],
+    prompts: Mapping[RunEntry, Prompts],
     budget_bytes: float,
     seconds: float,
 ) -> Album:
-    found: dict[tuple[Entry, str], Thumbnails] = {}
+    found: dict[tuple[RunEntry, str], Thumbnails] = {}
     if not (budget_bytes and any(prompts.values())):
         return Album(found, Thumbnails(reason=NOT_CHOSEN), 0, 0)
     if sum(map(len, prompts.values())) > _QUICK_PROMPTS:
@@ -171,7 +171,7 @@ class _Maker:
     def add_originals(self, made: Thumbnails) -> Thumbnails:
         return replace(made, originals=tuple(self._originals.get(n or "") for n in made.names))
 
-    def thumbnails(self, entry: Entry, id: str, prompts: Prompts) -> Thumbnails:
+    def thumbnails(self, entry: RunEntry, id: str, prompts: Prompts) -> Thumbnails:
         question, media = entry.results[id].question, prompts.media(id)
         if len(media) != len(question.videos):
             return Thumbnails(reason=_UNANSWERED)
@@ -181,7 +181,7 @@ class _Maker:
         reason = "" if len(same) == len(now) else _GONE if None in now else _CHANGED
         if reason and not same:
             return Thumbnails(reason=reason)
-        shown = _relocate(prompts.shown(id), question)
+        shown = _relocate(prompts.read_shown(id), question)
         # Hashing a video hashes every image that it lists, so it is done once for each source.
         keys = {
             (view, video.path): digest(video, render)

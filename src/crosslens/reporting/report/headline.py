@@ -7,14 +7,14 @@ from crosslens.core.errors import join_names
 from crosslens.core.values import percent
 from crosslens.reporting.private import label
 from crosslens.reporting.report.charts import DifferenceChart, Gap
-from crosslens.reporting.report.entries import Entry, is_rankable
+from crosslens.reporting.report.entries import RunEntry, is_rankable
 from crosslens.reporting.report.paper import list_averages
-from crosslens.reporting.report.rankings import Ranking, list_standings, rank, reverse
+from crosslens.reporting.report.rankings import Ranking, rank, rank_score, reverse
 from crosslens.reporting.report.repeats import measure_spread
 from crosslens.reporting.report.scores import Levels
 from crosslens.reporting.report.sections import TASK, Section
 from crosslens.reporting.report.tables import format_points, score_cell
-from crosslens.reporting.report.topics import Figure, link
+from crosslens.reporting.report.topics import Exhibit, link
 from crosslens.runs import Difference, correct_together
 from crosslens.scoring.statistics import SIGNIFICANCE
 
@@ -27,7 +27,7 @@ _MOST_NAMED = 3
 class Headline:
     sentence: str
     details: Sequence[str] = ()
-    figure: Figure | None = None
+    figure: Exhibit | None = None
     asides: Sequence[str] = ()
     """What follows the chart, such as how a run stands to its model's published row."""
 
@@ -37,7 +37,7 @@ def write_headline(section: Section, levels: Levels) -> Headline:
         return _describe_one(section, section.means[0], levels)
     if len(section.means) == 2:
         return _describe_two(section)
-    ranking = rank(list_standings(section, section.main_score))
+    ranking = rank_score(section, section.main_score)
     headline = _describe_many(ranking, _say_score(section.main_score), len(section.means))
     return replace(headline, details=[*headline.details, *_find_task_leaders(section, ranking)])
 
@@ -60,7 +60,7 @@ def write_overall_headline(sections: Sequence[Section]) -> Headline:
     best, ((other, gap),) = ranking.best[0], ranking.gaps.items()
     found = []
     for section in sections:
-        own = rank(list_standings(section, section.main_score))
+        own = rank_score(section, section.main_score)
         for name, each in own.gaps.items():
             found.append(replace(each if name == best else reverse(each), name=section.title))
     lead, parts = replace(reverse(gap), name="average"), correct_together(found)
@@ -76,7 +76,7 @@ def format_p(p: float) -> str:
     return f"p = {p:.{digits}f}"
 
 
-def _describe_one(section: Section, entry: Entry, levels: Levels) -> Headline:
+def _describe_one(section: Section, entry: RunEntry, levels: Levels) -> Headline:
     main, scores = section.main_score, entry.summary.scores
     what = _say_score(main)
     if (score := scores.get(main)) is None:
@@ -129,7 +129,7 @@ def _describe_one(section: Section, entry: Entry, levels: Levels) -> Headline:
             )
     note = f"{_FILLED}: its interval leaves out chance."
     chart = DifferenceChart(f"{entry.name} minus chance, in points", gaps, "below", "above", note)
-    return Headline(f"{sentence}.", details, Figure("headline", chart=chart) if gaps else None)
+    return Headline(f"{sentence}.", details, Exhibit("headline", chart=chart) if gaps else None)
 
 
 def _describe_two(section: Section) -> Headline:
@@ -194,7 +194,7 @@ def _describe_lead(
     gaps = [Gap.of(label(d.name), d, links.get(d.name, ""), d is lead) for d in ordered]
     title = f"{best} minus {other}, in points"
     chart = DifferenceChart(title, gaps, f"{other} is better", f"{best} is better", _CORRECTED)
-    return Headline(sentence, details, Figure("headline", chart=chart))
+    return Headline(sentence, details, Exhibit("headline", chart=chart))
 
 
 def _describe_many(ranking: Ranking, what: str, count: int) -> Headline:
@@ -205,14 +205,15 @@ def _describe_many(ranking: Ranking, what: str, count: int) -> Headline:
     level = [name for name, gap in gaps.items() if not gap.is_significant]
     behind = [name for name, gap in gaps.items() if gap.is_significant and gap.value < 0]
     if ranking.best[1:]:
-        sentence = f"{join_names(ranking.best, _MOST_NAMED)} share the lead {what}, at {score}."
+        tied = f"{len(ranking.best) - 1} others" if ranking.best[2:] else ranking.best[1]
+        sentence = f"{best} and {tied} share the lead {what}, with {score}."
     elif len(behind) == len(gaps):
-        sentence = f"{best} is clearly the best {what}, at {score}."
+        sentence = f"{best} is clearly the best {what}, with {score}."
     elif behind:
-        beaten = f"{len(behind)} of the other {len(gaps)}"
-        sentence = f"{best} leads {what} at {score}, clearly ahead of {beaten}."
+        beaten = f"{len(behind)} of the other {len(gaps)}" if behind[1:] else behind[0]
+        sentence = f"{best} leads {what} with {score}, clearly ahead of {beaten}."
     else:
-        sentence = f"{best} leads {what} at {score}, but is clearly ahead of no other."
+        sentence = f"{best} leads {what} with {score}, but is clearly ahead of no other."
     who = best if ranking.best[1:] else "It"
     details = [f"{who} cannot be told from {join_names(level, _MOST_NAMED)}."] * bool(level)
     if behind:
@@ -233,7 +234,7 @@ def _describe_many(ranking: Ranking, what: str, count: int) -> Headline:
         )
     rows = [Gap.of(name, gap) for name, gap in gaps.items()]
     chart = DifferenceChart(f"Each minus {best}, in points", rows, "worse", "better", _CORRECTED)
-    return Headline(sentence, details, Figure("headline", chart=chart))
+    return Headline(sentence, details, Exhibit("headline", chart=chart))
 
 
 def _find_task_leaders(section: Section, overall: Ranking) -> list[str]:
@@ -241,13 +242,13 @@ def _find_task_leaders(section: Section, overall: Ranking) -> list[str]:
         return []
     best, lost = overall.best[0], []
     for name in section.parts:
-        ranking = rank(list_standings(section, name))
+        ranking = rank_score(section, name)
         if best in ranking.gaps and (gap := ranking.gaps[best]).is_significant and gap.value < 0:
             lost.append(f"{label(name)} (to {ranking.best[0]}, by {percent(-gap.value)})")
     return [
         f"It clearly loses on {join_names(lost, _MOST_NAMED)}."
         if lost
-        else "It clearly loses on no task."
+        else "On no task is it clearly behind."
     ]
 
 

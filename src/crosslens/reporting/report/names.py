@@ -9,7 +9,7 @@ from anyascii import anyascii
 
 from crosslens.core.identity import UNNAMED
 from crosslens.reporting.private import label, message
-from crosslens.reporting.report.entries import DATA, Entry
+from crosslens.reporting.report.entries import DATA, RunEntry
 from crosslens.runs import name_setting
 
 # Mid-tones that hold on a light or dark page. The first five differ under colour blindness.
@@ -31,7 +31,7 @@ def name_models(specs: Sequence[str]) -> dict[str, str]:
     return dict(zip(specs, number_twins(names), strict=True))
 
 
-def name_entries(entries: Sequence[Entry]) -> None:
+def name_entries(entries: Sequence[RunEntry]) -> None:
     """Add to a model's name the settings in which its runs differ, or else their folders' names."""
     by_model = defaultdict(list)
     for entry in entries:
@@ -58,7 +58,7 @@ def join_traits(model: str, traits: Mapping[str, str]) -> str:
     return _qualify(model, words) if words else model
 
 
-def colour_entries(entries: Sequence[Entry]) -> None:
+def colour_entries(entries: Sequence[RunEntry]) -> None:
     """Give each name a colour, or each model where there are more names than colours."""
     is_crowded = len({entry.name for entry in entries}) > len(COLOURS)
     colours: dict[str, str] = {}
@@ -99,7 +99,7 @@ def _speaks_alone(name: str, value: str) -> bool:
     return name in _WORDED and value != "default" and not value.isdecimal()
 
 
-def _list_facts(entry: Entry) -> dict[str, str]:
+def _list_facts(entry: RunEntry) -> dict[str, str]:
     run = entry.run
     if run.labels and run.labels.sweep:
         return {

@@ -1,14 +1,14 @@
 """The table for a paper: models by benchmarks, or by tasks where there is one benchmark."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from crosslens.benchmarks import mean_of
 from crosslens.reporting.private import label
 from crosslens.reporting.report.charts import BY_RULE, CAREFUL
-from crosslens.reporting.report.entries import Entry, compare_rules
+from crosslens.reporting.report.entries import RunEntry, compare_rules
 from crosslens.reporting.report.protocol import warn_of_differences
-from crosslens.reporting.report.rankings import Ranking, Standing, list_standings, rank
+from crosslens.reporting.report.rankings import Ranking, Standing, list_standings, rank, rank_score
 from crosslens.reporting.report.scores import Levels, entry_cell, list_notes
 from crosslens.reporting.report.sections import Section
 from crosslens.reporting.report.tables import (
@@ -19,7 +19,7 @@ from crosslens.reporting.report.tables import (
     score_cell,
     share_cell,
 )
-from crosslens.reporting.report.topics import Figure, Topic
+from crosslens.reporting.report.topics import Exhibit, Topic
 from crosslens.runs import estimate
 
 LEVEL = "\N{DAGGER}"
@@ -33,21 +33,21 @@ _MARKS = (
 
 @dataclass(frozen=True, slots=True)
 class _Heading:
-    """A column of scores. An average has no section or name of its own."""
+    """A column: one score of a section, or else each run's standings to average."""
 
     title: str
-    standings: Mapping[str, Sequence[Standing]]
     section: Section | None = None
     name: str = ""
+    averages: Mapping[str, Sequence[Standing]] = field(default_factory=dict)
 
 
 def paper_topic(levels: Mapping[Section, Levels]) -> Topic:
     sections = list(levels)
     headings = _list_tasks(sections[0]) if len(sections) == 1 else _list_benchmarks(sections)
-    figures = [Figure("models", _make_table(levels, headings, by_rule=False))]
+    figures = [Exhibit("models", _make_table(levels, headings, by_rule=False))]
     results = (result for s in sections for entry in s.entries for result in entry.run.results)
     if any(map(compare_rules, results)):
-        figures.append(Figure("models authors rule", _make_table(levels, headings, by_rule=True)))
+        figures.append(Exhibit("models authors rule", _make_table(levels, headings, by_rule=True)))
     about = "The first reads replies as a careful person would, the second by the authors' rule."
     return Topic("Table for a paper", about if figures[1:] else "", figures)
 
@@ -61,12 +61,12 @@ def list_averages(sections: Sequence[Section]) -> dict[str, list[Standing]]:
 
 def _head_column(section: Section, name: str) -> _Heading:
     title = f"{section.title} ({label(name)})" if name == section.main_score else label(name)
-    return _Heading(title, list_standings(section, name), section, name)
+    return _Heading(title, section, name)
 
 
 def _list_benchmarks(sections: Sequence[Section]) -> list[_Heading]:
     headings = [_head_column(section, section.main_score) for section in sections]
-    return [*headings, _Heading(AVERAGE, list_averages(sections))]
+    return [*headings, _Heading(AVERAGE, averages=list_averages(sections))]
 
 
 def _list_tasks(section: Section) -> list[_Heading]:
@@ -83,17 +83,22 @@ def _list_tasks(section: Section) -> list[_Heading]:
                 return headings  # the main score is that average already
             score = estimate(metric, entry.results, entry.run.share)
             averages[entry.name] = [Standing(section, entry, metric, score)]
-    return [*headings, _Heading(AVERAGE, averages)] if averages else headings
+    return [*headings, _Heading(AVERAGE, averages=averages)] if averages else headings
 
 
 def _make_table(
     levels: Mapping[Section, Levels], headings: Sequence[_Heading], by_rule: bool
 ) -> Table:
-    models: dict[str, dict[Section, Entry]] = {}
+    models: dict[str, dict[Section, RunEntry]] = {}
     for section in levels:
         for entry in section.means:
             models.setdefault(entry.name, {})[section] = entry
-    rankings = [rank(heading.standings, by_rule=by_rule) for heading in headings]
+    rankings = [
+        rank_score(h.section, h.name, by_rule=by_rule)
+        if h.section
+        else rank(h.averages, by_rule=by_rule)
+        for h in headings
+    ]
     rows = []
     for name, own in models.items():
         cautions = [entry.cautions for entry in own.values()]
@@ -126,7 +131,7 @@ def _make_table(
 
 def _mark_cell(
     name: str,
-    own: Mapping[Section, Entry],
+    own: Mapping[Section, RunEntry],
     heading: _Heading,
     ranking: Ranking,
     by_rule: bool,
@@ -151,7 +156,7 @@ def _mark_cell(
     return cell
 
 
-def _count_frames(entry: Entry | None) -> str:
+def _count_frames(entry: RunEntry | None) -> str:
     if entry is None or (entry.is_imported and not entry.run.protocol.frames):
         return NOTHING.text
     return "0" if entry.run.protocol.blind else str(entry.run.protocol.frames or "all")

@@ -9,12 +9,12 @@ from pydantic import TypeAdapter
 
 from crosslens.models import merge_calls
 from crosslens.reporting.private import label, message, setting
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import RunEntry
 from crosslens.runs import Shown
 
 
 class Prompts:
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: RunEntry) -> None:
         self._entry = entry
         self._label = cache(label)
         self._stored: dict[str, bytes] = {}
@@ -34,12 +34,12 @@ class Prompts:
         """Return a prompt as JSON for the page, with no paths."""
         return self._public[id]
 
-    def shown(self, id: str) -> Shown:
+    def read_shown(self, id: str) -> Shown:
         return self._adapter.validate_json(self._stored[id])
 
     def media(self, id: str) -> tuple[str, ...]:
         """Return the fingerprints of the question's videos when it was answered."""
-        return self._media.get(id, ())
+        return self._entry.attempts[id].media if id in self._entry.attempts else ()
 
     def calls(self, id: str) -> list[dict[str, object]]:
         """Return a method's calls in order, each with only the turn that it adds."""
@@ -85,7 +85,3 @@ class Prompts:
     @cached_property
     def _adapter(self) -> TypeAdapter[Shown]:
         return TypeAdapter(Shown)
-
-    @cached_property
-    def _media(self) -> dict[str, tuple[str, ...]]:
-        return {id: tried.media for id, tried in self._entry.run.folder.latest_attempts().items()}

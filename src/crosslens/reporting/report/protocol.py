@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from crosslens.core.errors import join_names
 from crosslens.reporting.private import label, setting
-from crosslens.reporting.report.entries import DATA, Entry
+from crosslens.reporting.report.entries import DATA, RunEntry
 from crosslens.reporting.report.sections import Section, describe_disputed, find_differing
 from crosslens.reporting.report.tables import Cell, Table, remark_cell
-from crosslens.reporting.report.topics import Figure, Topic, run_cell
+from crosslens.reporting.report.topics import Exhibit, Topic, run_cell
 from crosslens.runs import name_setting
 
 _UNSET = "not set"
@@ -60,7 +60,7 @@ def protocol_topic(section: Section) -> Topic:
             for n in names
         ]
         header = ["Setting", *(entry.name for entry in entries)]
-        figures = [Figure("protocol", Table(title, header, rows, left=len(header)))]
+        figures = [Exhibit("protocol", Table(title, header, rows, left=len(header)))]
     else:
         figures = _split_tables(title, entries, facts, list(names))
     about = "All that can change a score. A digest changes whenever the thing that it names does."
@@ -68,8 +68,8 @@ def protocol_topic(section: Section) -> Topic:
 
 
 def _split_tables(
-    title: str, entries: Sequence[Entry], facts: Sequence[dict[str, str]], names: Sequence[str]
-) -> list[Figure]:
+    title: str, entries: Sequence[RunEntry], facts: Sequence[dict[str, str]], names: Sequence[str]
+) -> list[Exhibit]:
     """Many runs are rows, under the settings that differ. What they share stands once."""
     varying = [name for name in names if len({own.get(name) for own in facts}) > 1]
     rows = [
@@ -78,12 +78,12 @@ def _split_tables(
     ]
     shared = [[Cell(name), Cell(facts[0][name])] for name in names if name not in varying]
     return [
-        Figure("protocol", Table(title, ["Run", *varying], rows)),
-        Figure("shared protocol", Table(title, ["Setting", "in every run"], shared, left=2)),
+        Exhibit("protocol", Table(title, ["Run", *varying], rows)),
+        Exhibit("shared protocol", Table(title, ["Setting", "in every run"], shared, left=2)),
     ]
 
 
-def _list_facts(entry: Entry) -> dict[str, str]:
+def _list_facts(entry: RunEntry) -> dict[str, str]:
     weights = {label(name): str(setting(value)) for name, value in entry.run.weights.items()}
     facts, usage = {"model": label(entry.run.model), **weights, **entry.settings}, entry.run.usage
     if usage.input_tokens:

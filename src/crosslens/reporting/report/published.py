@@ -9,14 +9,14 @@ from crosslens.core.errors import join_names
 from crosslens.core.values import percent
 from crosslens.reporting.private import label, message
 from crosslens.reporting.report.charts import BY_RULE, Bar, Chart, Group, Segment, score_bar
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import RunEntry
 from crosslens.reporting.report.scores import entry_cell, list_scores
 from crosslens.reporting.report.sections import Section
 from crosslens.reporting.report.tables import Cell, Table, remark_cell, share_cell
-from crosslens.reporting.report.topics import Figure, Topic, run_cell
+from crosslens.reporting.report.topics import Exhibit, Topic, run_cell
 from crosslens.runs import Comparability, compare_run_with_row, holds_for, is_same_model
 
-Rows = list[tuple[Published, Mapping[Entry, Comparability]]]
+Rows = list[tuple[Published, Mapping[RunEntry, Comparability]]]
 """Each row, and how each run of its setting compares with it."""
 
 _ALIKE, _UNLIKE = "#667080", "#c3c9d1"
@@ -113,11 +113,11 @@ def published_topic(section: Section, rows: Rows) -> Topic | None:
         f"{len(bars)} of the table's {len(lines)} rows." if len(bars) < len(lines) else "",
         " ".join([BY_RULE, *warnings]),
     )
-    figures = [Figure("standings", chart=chart), Figure("published", table)]
+    figures = [Exhibit("standings", chart=chart), Exhibit("published", table)]
     return Topic(title, about, figures, warnings)
 
 
-def _compare(row: Published, entry: Entry) -> Comparability:
+def _compare(row: Published, entry: RunEntry) -> Comparability:
     found = compare_run_with_row(row, entry.run)
     rest = [*found.rest, *["incomplete"] * (not entry.summary.complete)]
     rest += ["trained on some of the questions"] * bool(entry.summary.trained_on)
@@ -125,7 +125,7 @@ def _compare(row: Published, entry: Entry) -> Comparability:
     return replace(found, asked=asked, rest=rest)
 
 
-def _judge_row(runs: Mapping[Entry, Comparability], count: int) -> str:
+def _judge_row(runs: Mapping[RunEntry, Comparability], count: int) -> str:
     if alike := [entry.name for entry, found in runs.items() if found.verdict == "comparable"]:
         return "comparable" if len(alike) == count else f"comparable with {join_names(alike, 2)}"
     nearest = min(runs.values(), key=Comparability.count_differences)

@@ -12,7 +12,7 @@ from crosslens.benchmarks import Result
 from crosslens.core import MAIN, Question
 from crosslens.reporting.private import label, message, write_public
 from crosslens.reporting.report.accounts import OUTCOME_COLOURS
-from crosslens.reporting.report.entries import Entry, classify, compare_rules
+from crosslens.reporting.report.entries import RunEntry, classify, compare_rules
 from crosslens.reporting.report.frames import Album, Thumbnails
 from crosslens.reporting.report.prompts import Prompts
 from crosslens.reporting.report.reasons import MOST_REASONS, Reason, describe_reason
@@ -26,7 +26,7 @@ _MOST_CHARACTERS = 100_000
 def write_questions(
     folder: Path,
     section: Section,
-    prompts: Mapping[Entry, Prompts],
+    prompts: Mapping[RunEntry, Prompts],
     album: Album,
     reasons: Sequence[Reason],
 ) -> None:
@@ -58,7 +58,7 @@ def _make_index(section: Section, album: Album, reasons: Sequence[Reason]) -> di
         id for (e, id), each in album.found.items() if e in section.entries and any(each.names)
     }
 
-    def mark(entry: Entry, id: str) -> tuple[object, ...] | None:
+    def mark(entry: RunEntry, id: str) -> tuple[object, ...] | None:
         if (result := entry.results.get(id)) is None:
             return None
         error = entry.errors.labels.get(id) if entry.errors else None
@@ -102,7 +102,7 @@ def _write_list_text(question: Question) -> str:
 
 
 def _describe_question(
-    section: Section, question: Question, prompts: Mapping[Entry, Prompts]
+    section: Section, question: Question, prompts: Mapping[RunEntry, Prompts]
 ) -> dict[str, object]:
     def note_dispute(result: Result) -> dict[str, object]:
         own = result.question
@@ -125,7 +125,7 @@ def _describe_question(
     }
 
 
-def _describe_answer(entry: Entry, result: Result, prompts: Prompts) -> dict[str, object]:
+def _describe_answer(entry: RunEntry, result: Result, prompts: Prompts) -> dict[str, object]:
     score, reply, question = result.score, result.reply, result.question
     error = entry.errors.labels.get(question.id) if entry.errors else None
     read = score.answer
@@ -152,7 +152,7 @@ def _describe_answer(entry: Entry, result: Result, prompts: Prompts) -> dict[str
 
 
 def _list_prompts(
-    section: Section, id: str, prompts: Mapping[Entry, Prompts], album: Album
+    section: Section, id: str, prompts: Mapping[RunEntry, Prompts], album: Album
 ) -> list[dict[str, object]]:
     """Return each different prompt, with the runs that were sent it."""
     alike: dict[tuple[bytes, Thumbnails, str], list[int]] = {}

@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
+from weakref import WeakKeyDictionary
 
 from crosslens.benchmarks import Result
 from crosslens.core import Credit, Metric
-from crosslens.reporting.report.entries import Entry, is_rankable
+from crosslens.reporting.report.entries import RunEntry, is_rankable
 from crosslens.reporting.report.sections import Section
 from crosslens.runs import (
     Difference,
@@ -29,7 +30,7 @@ class Standing:
     """One run's score on one benchmark."""
 
     section: Section
-    entry: Entry
+    entry: RunEntry
     metric: Metric
     score: Estimate
 
@@ -50,6 +51,9 @@ class Ranking:
         return [n for n, gap in self.gaps.items() if not gap.is_significant and n not in self.best]
 
 
+_RANKINGS = WeakKeyDictionary[Section, dict[tuple[str, bool], Ranking]]()
+
+
 def list_standings(section: Section, name: str) -> dict[str, list[Standing]]:
     """Return each run that has this score, as `rank` takes them."""
     return {
@@ -57,6 +61,14 @@ def list_standings(section: Section, name: str) -> dict[str, list[Standing]]:
         for entry in section.means
         if name in entry.summary.scores and name in entry.metrics
     }
+
+
+def rank_score(section: Section, name: str, *, by_rule: bool = False) -> Ranking:
+    """Rank a section's runs on one of its scores. That is done once, for all that show it."""
+    known = _RANKINGS.setdefault(section, {})
+    if (name, by_rule) not in known:
+        known[name, by_rule] = rank(list_standings(section, name), by_rule=by_rule)
+    return known[name, by_rule]
 
 
 def rank(standings: Mapping[str, Sequence[Standing]], *, by_rule: bool = False) -> Ranking:
@@ -134,7 +146,7 @@ def _contrast(before: Standing, after: Standing, by_rule: bool) -> Difference:
     return unpaired_differences([(before.metric, after.metric)], *sides, share)[0]
 
 
-def _list_results(entry: Entry, ids: set[str], by_rule: bool) -> list[Result]:
+def _list_results(entry: RunEntry, ids: set[str], by_rule: bool) -> list[Result]:
     def apply_rule(result: Result) -> Result:
         credits = result.score.credits
         if all(credit.value == credit.authors_rule for credit in credits.values()):

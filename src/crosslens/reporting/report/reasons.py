@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crosslens.benchmarks import Result
 from crosslens.reporting.private import label, message
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import RunEntry
 
 MOST_REASONS = 20
 """How many get a row and a filter."""
@@ -21,7 +21,7 @@ _LONGEST = 400
 class Reason:
     text: str
     """What its messages share, with an ellipsis where they differ."""
-    counts: Mapping[Entry, int]
+    counts: Mapping[RunEntry, int]
     ids: frozenset[str]
 
 
@@ -32,9 +32,9 @@ def describe_reason(result: Result) -> str:
     return label(message(result.score.reason, result.question.videos))[:_LONGEST]
 
 
-def group_reasons(entries: Sequence[Entry]) -> list[Reason]:
+def group_reasons(entries: Sequence[RunEntry]) -> list[Reason]:
     """Return the runs' reasons, the commonest first."""
-    groups: dict[tuple[str, ...], list[tuple[Entry, str, list[str]]]] = defaultdict(list)
+    groups: dict[tuple[str, ...], list[tuple[RunEntry, str, list[str]]]] = defaultdict(list)
     for entry in entries:
         for result in entry.run.results:
             if text := describe_reason(result):

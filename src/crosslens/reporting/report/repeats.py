@@ -8,14 +8,14 @@ from statistics import fmean, stdev
 from crosslens.benchmarks import Result
 from crosslens.core import Credit, digest
 from crosslens.core.identity import UNNAMED
-from crosslens.reporting.report.entries import DATA, SEED, Entry
+from crosslens.reporting.report.entries import DATA, SEED, RunEntry
 from crosslens.reporting.report.names import join_traits, number_twins
 from crosslens.runs import Estimate, estimate
 
 
-def average_repeats(entries: Sequence[Entry]) -> list[Entry]:
+def average_repeats(entries: Sequence[RunEntry]) -> list[RunEntry]:
     """Return the entries with each set of repeats replaced by its mean."""
-    sets: dict[object, list[Entry]] = defaultdict(list)
+    sets: dict[object, list[RunEntry]] = defaultdict(list)
     for entry in entries:
         sets[_identify(entry)].append(entry)
     means = []
@@ -27,19 +27,19 @@ def average_repeats(entries: Sequence[Entry]) -> list[Entry]:
     return means
 
 
-def measure_spread(entry: Entry, name: str, *, by_rule: bool = False) -> float | None:
+def measure_spread(entry: RunEntry, name: str, *, by_rule: bool = False) -> float | None:
     """Return a score's standard deviation over the seeds, if there are several."""
     scores = [each.summary.scores[name] for each in entry.repeats if name in each.summary.scores]
     values = [score.authors_rule if by_rule else score.value for score in scores]
     return stdev(values) if len(values) > 1 else None
 
 
-def _find_seed(entry: Entry) -> object:
+def _find_seed(entry: RunEntry) -> object:
     labels = entry.run.labels
     return labels.sweep.get("seed") if labels and labels.sweep else entry.run.protocol.seed
 
 
-def _identify(entry: Entry) -> object:
+def _identify(entry: RunEntry) -> object:
     """Return what repeats share. A run that has not ended would only blur their mean."""
     run = entry.run
     if _find_seed(entry) is None or run.early_stop or entry.summary.counts.get("unasked"):
@@ -53,7 +53,7 @@ def _identify(entry: Entry) -> object:
     return digest(entry.model, run.model, swept, weights, settings)
 
 
-def _average(repeats: Sequence[Entry]) -> Entry:
+def _average(repeats: Sequence[RunEntry]) -> RunEntry:
     """Each question gets its mean credit, so intervals and tests still count questions once."""
     first, by_id = repeats[0], defaultdict(list)
     for entry in repeats:
@@ -69,7 +69,7 @@ def _average(repeats: Sequence[Entry]) -> Entry:
         results=results,
     )
     traits = {name: value for name, value in first.traits.items() if name != SEED}
-    mean = Entry(run, first.summary, first.model, join_traits(first.model, traits), traits)
+    mean = RunEntry(run, first.summary, first.model, join_traits(first.model, traits), traits)
     summaries = [entry.summary for entry in repeats]
     shared = [name for name in first.summary.scores if all(name in s.scores for s in summaries)]
     mean.repeats = repeats
@@ -99,7 +99,7 @@ def _average_results(results: Sequence[Result], repeats: int) -> Result:
     return replace(results[0], question=question, score=replace(results[0].score, credits=credits))
 
 
-def _average_scores(mean: Entry, name: str) -> Estimate:
+def _average_scores(mean: RunEntry, name: str) -> Estimate:
     scores = [entry.summary.scores[name] for entry in mean.repeats]
     value, low, high, authors_rule, ceiling = (
         fmean(getattr(score, part) for score in scores)

@@ -11,7 +11,7 @@ from crosslens.core.errors import join_names
 from crosslens.core.values import percent
 from crosslens.reporting.private import label
 from crosslens.reporting.report.charts import CAREFUL, Chart, Group, score_bar
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import RunEntry
 from crosslens.reporting.report.protocol import warn_of_differences
 from crosslens.reporting.report.repeats import measure_spread
 from crosslens.reporting.report.sections import CAMERAS, TASK, Section
@@ -24,7 +24,7 @@ from crosslens.reporting.report.tables import (
     score_cell,
     share_cell,
 )
-from crosslens.reporting.report.topics import Figure, Topic, link, list_legend, run_cell
+from crosslens.reporting.report.topics import Exhibit, Topic, link, list_legend, run_cell
 from crosslens.runs import Estimate, estimate
 
 _INTERVALS = "Percent, with 95% intervals that cluster questions on the same footage."
@@ -70,7 +70,7 @@ def name_scores(section: Section, names: Sequence[str]) -> list[str]:
     return [own.get(name) or label(name) for name in names]
 
 
-def entry_cell(entry: Entry, name: str, *, by_rule: bool = False) -> Cell:
+def entry_cell(entry: RunEntry, name: str, *, by_rule: bool = False) -> Cell:
     if name in entry.summary.unjudged_scores:
         return Cell("unjudged")
     if name not in entry.summary.scores:
@@ -82,7 +82,7 @@ def entry_cell(entry: Entry, name: str, *, by_rule: bool = False) -> Cell:
     return replace(cell, text=text, more={**cell.more, "sd": round(100 * spread, 2)})
 
 
-def list_notes(entries: Sequence[Entry], *, by_rule: bool = False) -> list[str]:
+def list_notes(entries: Sequence[RunEntry], *, by_rule: bool = False) -> list[str]:
     """Explain the kinds of cell that these runs' scores have."""
     counts = [entry.summary.counts for entry in entries]
     notes = {
@@ -113,7 +113,7 @@ def scores_topic(section: Section, levels: Levels) -> Topic:
     table = Table(
         f"Scores on {section.title}", header, rows, [*notes, *warn_of_differences(section)]
     )
-    return Topic("Scores", "", [Figure("scores", table)])
+    return Topic("Scores", "", [Exhibit("scores", table)])
 
 
 def breakdown_topic(section: Section, levels: Levels) -> Topic:
@@ -132,7 +132,7 @@ def _divides(name: str, values: Mapping[str, str]) -> bool:
     return distinct > 1 and (name == TASK or distinct <= _MOST_GROUPS or distinct < len(values))
 
 
-def _summary_chart(section: Section, levels: Levels, facets: Sequence[str]) -> Figure:
+def _summary_chart(section: Section, levels: Levels, facets: Sequence[str]) -> Exhibit:
     """Chart the scores that no other chart shows, or for many runs the main one."""
     if len(section.means) > _MOST_BARS:
         return _chart_main_score(section, levels)
@@ -152,10 +152,10 @@ def _summary_chart(section: Section, levels: Levels, facets: Sequence[str]) -> F
         )
         for name in names
     ]
-    return Figure("summary", chart=Chart("Main scores", groups, list_legend(section)))
+    return Exhibit("summary", chart=Chart("Main scores", groups, list_legend(section)))
 
 
-def _chart_main_score(section: Section, levels: Levels) -> Figure:
+def _chart_main_score(section: Section, levels: Levels) -> Exhibit:
     main = section.main_score
     scored = [(e, e.summary.scores[main]) for e in section.means if main in e.summary.scores]
     groups = [
@@ -168,7 +168,7 @@ def _chart_main_score(section: Section, levels: Levels) -> Figure:
         )
         for entry, score in sorted(scored, key=lambda pair: -pair[1].value)
     ]
-    return Figure("summary", chart=Chart(label(main), groups, []))
+    return Exhibit("summary", chart=Chart(label(main), groups, []))
 
 
 def _shade_runs(section: Section, table: Table, links: Sequence[str]) -> Table:
@@ -189,7 +189,7 @@ def _shade_runs(section: Section, table: Table, links: Sequence[str]) -> Table:
     return replace(table, header=header, rows=rows)
 
 
-def _by_facet(section: Section, facet: str, levels: Levels) -> Figure:
+def _by_facet(section: Section, facet: str, levels: Levels) -> Exhibit:
     values, notes = section.facets[facet], []
     # CrossView's overall leaves out counts and summaries, and so must a share of it.
     main = [
@@ -205,7 +205,7 @@ def _by_facet(section: Section, facet: str, levels: Levels) -> Figure:
     if facet == CAMERAS or all(value.isdecimal() for value in order):
         order.sort(key=lambda value: (len(value), value))
     chance: dict[str, float | None] = {}
-    scores: dict[Entry, dict[str, Estimate]] = {}
+    scores: dict[RunEntry, dict[str, Estimate]] = {}
     for entry in sorted(section.means, key=lambda entry: len(entry.originals), reverse=True):
         pools = pooled_by(lambda question: values.get(question.id), entry.originals.values())
         metrics: list[Metric] = [metric for metric in pools if metric.name in kept]
@@ -240,11 +240,11 @@ def _by_facet(section: Section, facet: str, levels: Levels) -> Figure:
         ],
     )
     if len(section.means) > _MOST_BARS and rows:
-        return Figure(f"by {facet}", _shade_runs(section, table, [group.link for group in groups]))
-    return Figure(f"by {facet}", table, Chart(title, groups, list_legend(section), note))
+        return Exhibit(f"by {facet}", _shade_runs(section, table, [group.link for group in groups]))
+    return Exhibit(f"by {facet}", table, Chart(title, groups, list_legend(section), note))
 
 
-def _estimate(entry: Entry, metric: Metric) -> Estimate:
+def _estimate(entry: RunEntry, metric: Metric) -> Estimate:
     known = (
         entry.summary.scores.get(metric.name) if entry.metrics.get(metric.name) == metric else None
     )

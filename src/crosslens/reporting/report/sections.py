@@ -9,7 +9,7 @@ from crosslens.benchmarks import Benchmark
 from crosslens.core import MAIN, Question
 from crosslens.core.errors import join_names
 from crosslens.reporting.private import label
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import RunEntry
 from crosslens.reporting.report.names import (
     colour_entries,
     make_slugger,
@@ -31,9 +31,9 @@ _MOST_PARTS = 14
 class Section:
     """Runs of one benchmark in which an id means the same question, but for a few corrections."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[RunEntry] = field(default_factory=list)
     """Every run."""
-    means: list[Entry] = field(default_factory=list)
+    means: list[RunEntry] = field(default_factory=list)
     """The runs as they are scored: repeats over seeds are one."""
     questions: dict[str, Question] = field(default_factory=dict)
     disputed: dict[str, str] = field(default_factory=dict)
@@ -110,7 +110,7 @@ class Section:
         ablations = ", ".join(map(label, run.protocol.ablations))
         name = f"{model} ({ablations})" if ablations else model
         name = label(run.labels.model) if run.labels else name
-        self.entries.append(Entry(run, summarise(run), name))
+        self.entries.append(RunEntry(run, summarise(run), name))
         for question in run.job.questions:
             known = self.questions.get(question.id)
             if known is None or known.answer is None:
@@ -137,7 +137,7 @@ def sort_runs(runs: Sequence[Run]) -> list[Section]:
     return sections
 
 
-def find_differing(entries: Sequence[Entry]) -> list[str]:
+def find_differing(entries: Sequence[RunEntry]) -> list[str]:
     names = dict.fromkeys(name for entry in entries for name in entry.settings)
     return [name for name in names if len({entry.settings.get(name) for entry in entries}) > 1]
 

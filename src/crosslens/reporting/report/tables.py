@@ -8,6 +8,7 @@ from pathlib import Path
 from crosslens.core.files import write_csv
 from crosslens.core.values import percent, points
 from crosslens.reporting.private import write_public
+from crosslens.reporting.report.entries import is_rankable
 from crosslens.runs import Estimate
 
 _PAGE_COLUMNS = 7
@@ -84,7 +85,9 @@ def score_cell(score: Estimate, *, by_rule: bool = False) -> Cell:
     value = score.authors_rule if by_rule else score.value
     if (pending := score.ceiling - score.value) > 0:
         text = f"{percent(value)} to {percent(value + pending)}"
-        return Cell(text, "incomplete", more={"n": score.n})
+        span = f"{percent(score.low)}\N{EN DASH}{percent(min(1, score.high + pending))}"
+        is_close = is_rankable(score) and not by_rule
+        return Cell(text, span if is_close else "incomplete", more={"n": score.n})
     if by_rule:
         return share_cell(value)
     more = {"low": round(100 * score.low, 2), "high": round(100 * score.high, 2), "n": score.n}

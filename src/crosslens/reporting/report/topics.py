@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from crosslens.reporting.report.charts import AnyChart
-from crosslens.reporting.report.entries import Entry
+from crosslens.reporting.report.entries import RunEntry
 from crosslens.reporting.report.sections import Section
 from crosslens.reporting.report.tables import Cell, Table, remark_cell
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
+class Exhibit:
     """A table, a chart, or a chart whose numbers are a table to download."""
 
     name: str
@@ -24,11 +24,11 @@ class Figure:
 class Topic:
     title: str
     about: str
-    figures: Sequence[Figure] = ()
+    figures: Sequence[Exhibit] = ()
     warnings: Sequence[str] = ()
 
 
-def run_cell(entry: Entry) -> Cell:
+def run_cell(entry: RunEntry) -> Cell:
     return remark_cell(entry.name, entry.cautions, entry.colour)
 
 
