@@ -91,6 +91,7 @@ def test_the_cap_holds_for_all_runs_together(file, server):
         ("frames = 2", "frame = 2", r"benchmarks\.custom.*Did you mean 'frames'"),
         ("frames = 2", 'frames = "two"', "frames"),
         ("data/open.jsonl", "data/none.jsonl", "does not exist"),
+        ("data/open.jsonl", "", r"\[benchmarks.custom\], data: '' is not a file name"),
         ("[models.looks]", '[models."../up"]', "cannot name a folder"),
         ('model = "openai/looks"', "", "lacks `model`"),
         ("[models.looks]", "[models.looks2.5]", 'in quotes, as "looks2.5"'),

@@ -35,8 +35,9 @@ def summarise_protocol(protocol: Protocol) -> list[str]:
     if protocol.blind:
         return ["no frames"]
     temperature, source = protocol.generation.temperature, protocol.prompts.partition(":")[0]
+    budget = "1 frame" if protocol.frames == 1 else f"up to {protocol.frames or 0:,} frames"
     phrases = {
-        f"up to {protocol.frames or 0:,} frames" if protocol.frames else "every frame": True,
+        budget if protocol.frames else "every frame": True,
         f"{protocol.fps or 0:g} frames a second": protocol.fps,
         f"{protocol.sampler.partition(':')[0]} sampling": protocol.frames,
         f"at most {protocol.max_side or 0:,} px on the long side": protocol.max_side,

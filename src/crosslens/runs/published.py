@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from crosslens.benchmarks import Benchmark, Published
@@ -153,7 +154,7 @@ def compare_with_row(
     if not row.protocol:
         rest.append("how the row's model was asked is not published with it")
     return Comparability(
-        name_row(row, benchmark.published()),
+        name_row(row, _list_rows(benchmark)),
         asked,
         [*rest, *row.caveats],
         bool(row.protocol) and not (is_imported or is_vague),
@@ -174,6 +175,11 @@ def describe_frames(row: Published) -> str:
     if isinstance(frames, list):
         return f"under {frames[1] + 1}" if frames[0] == 1 else f"{frames[0]} to {frames[1]}"
     return "" if frames is None else str(frames)
+
+
+@lru_cache(maxsize=16)
+def _list_rows(benchmark: Benchmark) -> Sequence[Published]:
+    return benchmark.published()
 
 
 def _compare_settings(

@@ -88,7 +88,7 @@ class _Block:
 
 def read_suite(path: Path) -> SuiteFile:
     top = _read_block(path, read_toml(path), ("out", "models", "benchmarks", "max_cost"), str(path))
-    out = resolve_path(path.parent, str(top.own.get("out", f"runs/{path.stem}")))
+    out = _locate(path, top.own.get("out", f"runs/{path.stem}"), f"{path}, out")
     cap = parse_as(float | None, top.own.get("max_cost"), f"{path}, max_cost")
     pairings = list(_pair(path, top))
     names = Counter(pairing.name.casefold() for pairing in pairings)
@@ -111,7 +111,7 @@ def _pair(path: Path, top: _Block) -> Iterator[Pairing]:
             yield Pairing(
                 Labels(name, title, swept),
                 _resolve_benchmark(path, str(benchmark.own.get("benchmark", title))),
-                resolve_path(path.parent, str(benchmark.own["data"])),
+                _locate(path, benchmark.own["data"], f"{path}, [benchmarks.{title}], data"),
                 _resolve_model(path, str(model.own["model"])),
                 _merge(assignments),
                 {each.option: each.key for each in assignments},
@@ -198,7 +198,7 @@ def _assign(path: Path, name: str, key: str, written: Any, where: str) -> _Assig
     is_named_by_number = type(written) is int and kind == str | None  # a view or a revision
     value = parse_as(shape, str(written) if is_named_by_number else written, f"{where}, {key}")
     if name in _PATHS or (name in _CODE and is_reference(value)):
-        value = str(resolve_path(path.parent, str(value)))
+        value = str(_locate(path, value, f"{where}, {key}"))
     try:
         RunOptions.parse({name: value})
     except InputError as error:
@@ -231,6 +231,13 @@ def _write(value: object) -> str:
     if isinstance(value, list):
         return "+".join(map(_write, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _locate(path: Path, written: object, where: str) -> Path:
+    try:
+        return resolve_path(path.parent, str(written))
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error
 
 
 def _resolve_benchmark(path: Path, name: str) -> str:

@@ -49,7 +49,7 @@ _SIX_DECIMALS = 1e-6
 
 
 def ranking_for(folder: Folder) -> ByScore:
-    return ByBorda(folder) if folder.name == "clip-cc" else ByScore(folder)
+    return ByBorda(folder) if folder.benchmark.card.ranking == "borda" else ByScore(folder)
 
 
 class ByBorda(ByScore):
