@@ -5,7 +5,7 @@ claim's wording means that claim, and checking the claim checks the text.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -155,15 +155,20 @@ def indefinite(noun: str) -> str:
 
 
 def _story(entries: Sequence[tuple[Act, int]], meanwhile: Sequence[bool]) -> str:
-    sentences: list[str] = []
+    """Each entry gets a sentence, but those that happen meanwhile share one."""
+    sentences: list[tuple[str, list[str]]] = []
     for at, ((act, times), is_meanwhile) in enumerate(zip(entries, meanwhile, strict=False)):
+        is_there = at and act.camera and act.camera == entries[at - 1][0].camera
+        clause = f"{words(replace(act, camera=''))} there" if is_there else words(act)
+        clause += {1: "", 2: " (twice in all)"}.get(times, f" ({times} times in all)")
         later = "Finally, " if at == len(entries) - 1 > 1 else ("Next, ", "Then ")[at % 2]
-        opening = "First, " if not at else "Meanwhile, " if is_meanwhile else later
-        if is_meanwhile and meanwhile[at - 1]:
-            opening = f"{sentences.pop()}, and "
-        repeats = {1: "", 2: " (twice in all)"}.get(times, f" ({times} times in all)")
-        sentences.append(f"{opening}{words(act)}{repeats}")
-    return ". ".join(sentences) + "."
+        if not (is_meanwhile and meanwhile[at - 1]):
+            sentences.append(("Meanwhile, " if is_meanwhile else later if at else "First, ", []))
+        sentences[-1][1].append(clause)
+    return " ".join(
+        f"{opening}{', '.join(clauses[:-1])}{' and ' * (len(clauses) > 1)}{clauses[-1]}."
+        for opening, clauses in sentences
+    )
 
 
 def _sequence(items: Sequence[Act | int | str]) -> str:

@@ -17,6 +17,8 @@ from typing import NamedTuple
 from crosslens.construction.claims import Act, Thing, Value, words
 from crosslens.construction.families.draft import Draft, rank
 
+_MOST_LEAD = 2
+"""How many more times the guess may give the key one place than another."""
 _DOUBT = 4
 """The guess takes a cue as if it had come up this many more times, and told nothing."""
 
@@ -52,7 +54,7 @@ class CueTally:
         if not fair:
             return None
         lead, place, wrong, cues = min(fair, key=lambda found: found[0])
-        if lead >= _luck(self._ranks.total()):
+        if lead >= _MOST_LEAD:
             return None
         self._ranks[place] += 1
         for cue, change in _weigh(cues).items():
@@ -95,7 +97,7 @@ def _word_cues(draft: Draft, option: Value, options: Sequence[Value]) -> Iterato
         yield from _order_cues(option, draft.slots.get("events"))
         return
     excerpt = draft.excerpt
-    context: list[Hashable] = [None, round(math.log2(excerpt.end - excerpt.start))]
+    context: list[Hashable] = [None, excerpt.octave]
     context += excerpt.cameras if len(excerpt.cameras) < len(excerpt.footage.cameras) else ()
     context += ((slot, trait) for slot, value in draft.slots.items() for trait in _traits(value))
     for trait in _traits(option):

@@ -50,6 +50,11 @@ class Excerpt:
         self._shown: dict[str, bool] = {}
         self._witnesses: dict[str, frozenset[str]] = {}
 
+    @property
+    def octave(self) -> int:
+        """Roughly how long it is, which the frames' times tell a model."""
+        return round(math.log2(self.end - self.start))
+
     def part(self, rng: Random) -> "Excerpt":
         """Return some of it, cut anywhere."""
         first, last = sorted(rng.uniform(self.start, self.end) for _ in range(2))

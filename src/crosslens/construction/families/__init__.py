@@ -63,11 +63,11 @@ _CROSSVIEW: Mapping[str, Mapping[str, Recipe]] = {
     "counting": {
         "instances": Recipe(pictures.instances, (BOXES, CAMERAS, IDS, ALL, COUNTABLE)),
         "occurrences": Recipe(
-            time.occurrences, (EVENTS, CAMERAS, ALL_EVENTS, COUNTABLE), (3, 4), patience=8
+            time.occurrences, (EVENTS, CAMERAS, ALL_EVENTS, COUNTABLE), (3, 4), patience=16
         ),
     },
     "best_camera": {
-        "recorded": Recipe(views.recorded, (CAMERAS, EVENTS), patience=4),
+        "recorded": Recipe(views.recorded, (CAMERAS, EVENTS), patience=8),
         "preferred": Recipe(views.preferred, (CAMERAS, EVENTS)),
         "longest": Recipe(views.longest, (CAMERAS, BOXES, IDS)),
         "largest": Recipe(views.largest, (CAMERAS, BOXES, IDS)),

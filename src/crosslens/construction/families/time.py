@@ -12,11 +12,12 @@ from crosslens.construction.excerpts import Excerpt, Named
 from crosslens.construction.families.draft import Draft, any_other, part
 from crosslens.construction.graph import Event
 
-_SUMMARY_ENTRIES = 5
+_SUMMARY_ENTRIES = 4
 _SUMMARY_WORDS = 60
 _ACTION_SECONDS = 10
-_COUNTS = range(2, 7)
-_RARELY = 0.2
+_REPEATS, _OCCURRENCES = range(1, 5), range(2, 7)
+_RARELY = 0.25
+"""The share of the counts that one camera could give which are asked all the same."""
 _COUNTED_SECONDS = 6
 """Where one long talk ends and the next begins is a matter of taste, so those are not counted."""
 
@@ -101,7 +102,8 @@ def action(stretch: Excerpt, rng: Random) -> Draft | None:
         excerpt=excerpt,
         key=key,
         refute=lambda option: None if excerpt.rivals(option) else "existential",
-        pool=footage.scene.id,
+        # Labels and a model's words hold in one scene. A camera's name hints at what it sees.
+        pool=footage.scene.id if footage.labels or footage.model_words else excerpt.cameras,
         events=[event],
     )
 
@@ -111,9 +113,9 @@ def repeats(excerpt: Excerpt, rng: Random) -> Draft | None:
         return None
     act = excerpt.describe(rng.choice(excerpt.events))
     events = excerpt.matches(act)
-    if not _are_countable(excerpt, act, events):
+    if len(events) not in _REPEATS or not _are_countable(excerpt, act, events):
         return None
-    return _count(excerpt, act, events, len(events))
+    return _count(excerpt, act, events, len(events), _REPEATS)
 
 
 def occurrences(stretch: Excerpt, rng: Random) -> Draft | None:
@@ -123,22 +125,20 @@ def occurrences(stretch: Excerpt, rng: Random) -> Draft | None:
         return None
     act = replace(excerpt.describe(rng.choice(excerpt.events)), camera="")
     events = excerpt.matches(act)
-    usual = statistics.median(e.end - e.start for e in excerpt.footage.by_action[act.action])
     # A track's coming into view has no duration, and each camera has its own.
-    is_passage = not usual and events[0].actor in excerpt.footage.entities
-    if usual > _COUNTED_SECONDS or is_passage or not _are_countable(excerpt, act, events):
+    is_passage = all(e.start == e.end and e.actor in excerpt.footage.entities for e in events)
+    if is_passage or not _are_countable(excerpt, act, events):
         return None
     total = len({event.occurrence or event.id for event in events})
     seen = Counter(c for event in events for c in event.cameras if c in excerpt.cameras)
     several = bool(seen) and max(seen.values()) < total
-    if total not in _COUNTS or len(excerpt.cameras) < 2 or not (several or rng.random() < _RARELY):
+    if (
+        total not in _OCCURRENCES
+        or len(excerpt.cameras) < 2
+        or not (several or rng.random() < _RARELY)
+    ):
         return None
-    return replace(
-        _count(excerpt, act, events, total),
-        wrong={count: "count" for count in _COUNTS if count != total},
-        cues=lambda count, _: [count],
-        several_cameras=several,
-    )
+    return replace(_count(excerpt, act, events, total, _OCCURRENCES), several_cameras=several)
 
 
 def _are_countable(excerpt: Excerpt, act: Act, events: Sequence[Event]) -> bool:
@@ -156,18 +156,20 @@ def _are_countable(excerpt: Excerpt, act: Act, events: Sequence[Event]) -> bool:
 
     return (
         all(map(excerpt.holds, events))
+        and statistics.median(e.end - e.start for e in footage.by_action[act.action])
+        <= _COUNTED_SECONDS
         and all(excerpt.describe(event).subject == act.subject for event in events)
         and all(is_settled(*pair) for pair in combinations(events, 2))
     )
 
 
-def _count(excerpt: Excerpt, act: Act, events: Sequence[Event], total: int) -> Draft:
+def _count(excerpt: Excerpt, act: Act, events: Sequence[Event], total: int, counts: range) -> Draft:
     return Draft(
         excerpt=excerpt,
         slots={"act": act},
         key=total,
-        refute=any_other("count"),
-        pool=act.action,
+        wrong={count: "count" for count in counts if count != total},
+        cues=lambda count, _: [count],
         events=events,
     )
 
