@@ -1,6 +1,9 @@
 """What a report concludes: its first screen, means over seeds, curves and the paper's table."""
 
 import random
+import re
+from contextlib import suppress
+from itertools import product
 from statistics import fmean, stdev
 
 import pytest
@@ -177,3 +180,28 @@ def test_one_failed_question_keeps_no_run_from_the_lead(quiz, site):
     headline = crosslens.report([scoring(quiz, "poor", range(9)), nearly, half], out=site).headline
     assert headline == "nearly is clearly the best overall, with 99.1 to 100.0."
     assert "1 with no complete score is not ranked" in opening(site)
+
+
+def test_a_lead_on_other_questions_is_not_called_better(quiz, site):
+    runs = [scoring(quiz, "a", (), tasks="near"), scoring(quiz, "b", range(112), tasks="far")]
+    headline = crosslens.report(runs, out=site).headline
+    assert headline == "b scores 100.0 points higher than a overall, but on different questions."
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_mix_of_runs_gives_a_headline_with_no_negative_lead(seed, tmp_path):
+    rng, runs = random.Random(seed), []
+    quizzes = [
+        write_quiz(tmp_path / f"{name}.jsonl", 40, question=name, task=lambda n: f"t{n % 3}")
+        for name in ("doors", "gates")[: rng.randint(1, 2)]
+    ]
+    for quiz, model in product(quizzes, rng.choices("abc", k=rng.randint(1, 4))):
+        skill, answered = rng.random(), rng.choice([1, 1, 1, 0.98, 0.5])
+        ids = [f"q{n}" for n in range(40) if n < 3 or rng.random() < answered]
+        replies = {id: "BA"[rng.random() < skill] for id in ids}
+        options = rng.choice([{}, {}, {"frames": 2}, {"tasks": "t0"}, {"tasks": "t1"}])
+        options = rng.choice([options, {"limit": rng.choice([1, 20]), "seed": len(runs)}])
+        with suppress(crosslens.InputError):  # a sample may hold no question with a reply
+            runs.append(imported(quiz, tmp_path / f"r{len(runs)}", replies, model, **options))
+    headline = crosslens.report(runs, out=tmp_path / "site").headline
+    assert headline in opening(tmp_path / "site") and not re.search(r" -\d|nan", headline)

@@ -64,6 +64,8 @@ def write_overall_headline(sections: Sequence[Section]) -> Headline:
         for name, each in own.gaps.items():
             found.append(replace(each if name == best else reverse(each), name=section.title))
     lead, parts = replace(reverse(gap), name="average"), correct_together(found)
+    if lead.value < 0:  # the other is ahead, but on fewer questions or trained on them
+        best, other, lead, parts = other, best, reverse(lead), list(map(reverse, parts))
     links = {section.title: section.page for section in sections}
     return _describe_lead(best, other, what, lead, parts, links, "benchmark")
 
@@ -88,10 +90,11 @@ def _describe_one(section: Section, entry: RunEntry, levels: Levels) -> Headline
         return Headline(
             f"{entry.name} scores {percent(score.so_far)} {what} so far, after {asked}."
         )
-    if score.ceiling > score.value:
+    if not is_rankable(score):
         span = f"from {percent(score.value)} to {percent(score.ceiling)}"
         return Headline(f"{entry.name} scores {span} {what}: some questions have no score.")
-    sentence = f"{entry.name} scores {percent(score.value)} {what}"
+    sentence = f"{entry.name} scores {score_cell(score).text} {what}"
+    score = replace(score, high=min(1.0, score.high + score.ceiling - score.value))
     if (chance := levels.chance.get(main)) is not None:
         side = "clearly above" if score.low > chance else "clearly below"
         side = "which cannot be told from" if score.low <= chance <= score.high else side
@@ -104,7 +107,7 @@ def _describe_one(section: Section, entry: RunEntry, levels: Levels) -> Headline
         )
     if (human := levels.human.get(main)) is not None:
         details.append(f"The published human score is {percent(human)}.")
-    whole = [n for n in section.parts if n in scores and scores[n].ceiling == scores[n].value]
+    whole = [n for n in section.parts if n in scores and is_rankable(scores[n])]
     if len({scores[name].value for name in whole}) > 1:
         low, *_, high = sorted(whole, key=lambda name: scores[name].value)
         details.append(
@@ -115,7 +118,7 @@ def _describe_one(section: Section, entry: RunEntry, levels: Levels) -> Headline
     for name in dict.fromkeys([main, *whole]):
         if (level := levels.chance.get(name)) is not None:
             own = scores[name]
-            ends = own.low - level, own.high - level
+            ends = own.low - level, own.high + own.ceiling - own.value - level
             is_clear = not ends[0] <= 0 <= ends[1]
             gaps.append(
                 Gap(
@@ -152,7 +155,11 @@ def _describe_two(section: Section) -> Headline:
     if lead.pending:
         first += f" That leaves out {lead.pending:,} that one of them has no score for."
     is_early = any(entry.summary.counts.get("unasked") for entry in section.means)
-    sentence = f"So far: {headline.sentence}" if is_early else headline.sentence
+    sentence = headline.sentence
+    if not comparison.paired:  # the questions may be what differs
+        by = f"{percent(lead.value)} points higher than {other.name} {_say_score(lead.name)}"
+        sentence = f"{best.name} scores {by}, but on different questions."
+    sentence = f"So far: {sentence}" if is_early else sentence
     return replace(headline, sentence=sentence, details=[first, *headline.details])
 
 
