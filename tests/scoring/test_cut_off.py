@@ -49,6 +49,7 @@ def question(kind, **fields):
         ("order", "2->1->3\nThe dough is mixed before it", [2, 1, 3]),
         ("yes_no", "Yes, the van is parked beside the gate and its driver has just", "yes"),
         ("open", "A courier walks in and", "A courier walks in and"),
+        ("open", "Okay, here it is: a courier", "Okay, here it is: a courier"),
         ("open", THINKING, None),
         ("open", f"{THINKING}</think>So the courier", "So the courier"),
     ],

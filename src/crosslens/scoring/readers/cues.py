@@ -40,8 +40,8 @@ CORRECTS = pattern(
     r"|等等|不对[,!]|更正)"
 )
 THINKS_ALOUD = pattern(
-    r"^\W*(?:okay|ok|alright|got it|so|well|first, i)\b|\b(?:let me(?! know| explain)|let's"
-    r"|(?:i|we) (?:\w+ )?need to|the user (?:is ask|ask|want))|^(?:好的?|嗯)[，,]|让我|我需要|用户"
+    r"^\W*(?:okay|ok|alright|got it|so|well|first, i)\b(?!\W+here|-)|^嗯|让我|我需要|用户"
+    r"|\b(?:let me(?! know| explain)|let's|(?:i|we) (?:\w+ )?need to|the user (?:is ask|ask|want))"
 )
 RECONSIDERS = pattern(
     r"(?:^|(?<=[.!?\n。])|(?<=\bbut))\W{0,3}(?:wait\b|hmm|actually,|alternatively|maybe|perhaps"
