@@ -15,7 +15,16 @@ from crosslens.core.options import ImportOptions, PathLike
 from crosslens.engine import lmms_logs
 from crosslens.engine.jobs import load_job, load_under
 from crosslens.engine.runner import score_folder
-from crosslens.runs import Attempt, RunFolder, Summary, read_runs, tabulate
+from crosslens.runs import (
+    Attempt,
+    RunFolder,
+    Summary,
+    compare_run_with_row,
+    find_row,
+    read_run,
+    read_runs,
+    tabulate,
+)
 
 IMPORTED = "imported"
 """`Protocol.prompts` of a run whose requests were made by another program."""
@@ -48,7 +57,9 @@ def import_replies(
     if not source.exists():
         raise InputError(f"--replies {replies} does not exist.")
     folder = RunFolder(out)
-    job = folder.continue_sample(load_job(benchmark, data, chosen))
+    # A row named by `like` is only set beside the replies, which were asked for in their own way.
+    job = folder.continue_sample(load_job(benchmark, data, replace(chosen, like=None)))
+    row = None if chosen.like is None else find_row(job.benchmark, chosen)
     protocol = replace(
         job.protocol,
         prompts=IMPORTED,
@@ -84,7 +95,8 @@ def import_replies(
                 reply = found.get(question.id)
                 error = "" if reply else f"{source.name} has no reply to it."
                 folder.attempts.append(Attempt(question.id, reply, error))
-    return score_folder(folder, chosen)
+    summary = score_folder(folder, chosen)
+    return replace(summary, like=compare_run_with_row(row, read_run(out))) if row else summary
 
 
 def _is_reply_table(path: Path) -> bool:
