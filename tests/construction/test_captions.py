@@ -148,6 +148,7 @@ def test_a_cameras_folder_of_recordings_is_one_video(tmp_path):
         "yard/gate": {"2024-01-31_14-25-00": 5, "2024-01-31_14-25-05": 5},
         "yard/lawn/2024-01-31": {"14-25-00": 5, "14-25-05": 3},
         "clips": {"1": 10, "2": 10, "3": 10},
+        "rig": {"cam1": 60, "cam2": 60},
         "recipes": {"1": 90, "2": 35, "3": 60},
     }
     for folder, files in lengths.items():
@@ -157,6 +158,7 @@ def test_a_cameras_folder_of_recordings_is_one_video(tmp_path):
     assert {label: [Path(v.path).name for v in own] for label, own in found.items()} == {
         "yard": ["door", "gate", "lawn"],
         "clips": ["1.mp4", "2.mp4", "3.mp4"],
+        "rig": ["cam1.mp4", "cam2.mp4"],
         "recipes": ["1.mp4", "2.mp4", "3.mp4"],
     }
     with scripted() as server:

@@ -234,7 +234,7 @@ def test_a_model_that_disagrees_with_a_draft_is_shown(serve, look, questions):
 
 
 def test_decisions_that_version_0_1_0_stored_open_whole(serve, look, stored):
-    shutil.copytree(STORED / "0.1.0-reviewed", stored, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).with_name("reviewed-by-0.1.0"), stored, dirs_exist_ok=True)
     files = {path: path.read_bytes() for path in stored.glob("*.jsonl")}
     accepted, rejected, fixed, _, _ = (id for id, _ in verdicts(stored))
     result = crosslens.verify(stored)

@@ -57,7 +57,7 @@ def captioned_rows(
     folder: Path,
     seed: int,
 ) -> list[Record]:
-    """The drafts that need several videos. All of them, with their fates, go to `drafts.jsonl`."""
+    """Return the drafts that need several videos, and list every draft in `drafts.jsonl`."""
     frames = authors.options.frames or 32
     if frames < _MOST_VIDEOS:
         raise InputError(f"--frames must be at least {_MOST_VIDEOS}, one for each video.")
@@ -109,8 +109,8 @@ def _briefs(groups: Mapping[str, Sequence[Video]], task: str, seed: int) -> Iter
 
 
 def _captions(authors: Authors, videos: Sequence[Video], most: int) -> dict[Video, str]:
-    """Timed captions, for the videos that have one for every stretch. A gap would let the writer
-    claim that something never happens."""
+    """Return timed captions for the videos that have one for every stretch. A gap would let the
+    writer claim that something never happens."""
     store = authors.store
 
     def stretches(video: Video) -> list[list[Frame]]:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from crosslens.construction.authoring.recordings import is_one_recording
 from crosslens.core import InputError, Video
+from crosslens.core.errors import join_names
 from crosslens.core.files import Row, each_row, read_rows
+from crosslens.core.progress import notify
 from crosslens.core.values import resolve_path
 from crosslens.media.files import is_video
 from crosslens.media.store import FrameStore
@@ -38,17 +40,18 @@ def _search(data: Path, out: Path, store: FrameStore) -> Iterator[tuple[str, str
     """
     seen = {os.path.realpath(out)} - {os.path.realpath(data)}
 
+    cameras: list[str] = []
+
     def label(path: Path) -> str:
-        return (
-            data.name if data in (path, path.parent) else path.parent.relative_to(data).as_posix()
-        )
+        return data.name if data == path.parent else path.parent.relative_to(data).as_posix()
 
     for folder, inner, names in os.walk(data, followlinks=True):
         # Links can lead in a circle, or to the same video twice.
         is_new = (real := os.path.realpath(folder)) not in seen
         seen.add(real)
         inner[:] = sorted(name for name in inner if is_new and not name.startswith("."))
-        if is_new and is_one_recording(Path(folder), store):
+        if is_new and Path(folder) != data and is_one_recording(Path(folder), store):
+            cameras.append(folder)
             inner.clear()
             yield label(Path(folder)), folder
             continue
@@ -57,6 +60,11 @@ def _search(data: Path, out: Path, store: FrameStore) -> Iterator[tuple[str, str
             if is_video(name) and name[0] != "." and (real := os.path.realpath(path)) not in seen:
                 seen.add(real)
                 yield label(Path(path)), path
+    if cameras:
+        notify(
+            f"These folders are read as one camera each: {join_names(cameras, 3)}. If they hold "
+            "separate videos, give a table of `video` and `label`."
+        )
 
 
 def _read_labels(table: Path) -> list[tuple[str, str]]:

@@ -11,10 +11,10 @@ from crosslens.media.recordings import read_start_times
 from crosslens.media.store import FrameStore
 
 _MOST_CAMERAS = 200
+_MOST_DEPTH = 4
 _MADE_BY_CROSSLENS = {"generation.json", "manifest.json"}
 _NUMBERS = r"\d[\d .:_TZ-]*"
 _LEAST_PIECE_SECONDS = 28
-_PIECES_OPENED = 6
 _SLACK = 0.07
 """A recorder cuts at keyframes, so its pieces differ in length by about this share."""
 
@@ -43,9 +43,8 @@ def find_cameras(folder: Path) -> dict[str, list[Path]]:
 def is_one_recording(folder: Path, store: FrameStore) -> bool:
     """Tell whether a folder's videos are the pieces that a recorder cuts, and not separate clips.
 
-    Pieces are named alike but for their numbers. Either the times in their names follow on, or
-    all but the first and last are equally long. Short clips are often cut to one length too, so
-    they never count by length.
+    Pieces are named alike but for their numbers, and have one size. Either the times in their
+    names follow on, or their lengths are a recorder's.
     """
     inner = [path for path in folder.glob("[!.]*") if path.is_dir()]
     if inner and not _is_by_date(folder, inner):
@@ -54,24 +53,27 @@ def is_one_recording(folder: Path, store: FrameStore) -> bool:
     if len(paths) < 2 or len({re.sub(r"\d+", "0", Path(path).name) for path in paths}) > 1:
         return False
     try:
-        timelines = [store.timeline(Video(path)) for path in paths[:_PIECES_OPENED]]
-        starts = read_start_times(paths[:_PIECES_OPENED])
+        store.timeline(Video(str(folder)))  # which refuses files that look like several cameras
+        timelines = [store.timeline(Video(path)) for path in paths]
+        starts = read_start_times(paths) or []
     except MediaError:
         return False
     seconds = [timeline.duration_seconds for timeline in timelines]
-    if len({(timeline.width, timeline.height) for timeline in timelines}) > 1:
-        return False
-    if starts:
-        steps = zip(pairwise(starts), seconds, strict=False)
-        if any(abs(later - start - length) <= 1.5 for (start, later), length in steps):
-            return True
-    if inner:  # without times, numbered sub-folders may as well be cameras or labels
-        return False
+    steps = zip(pairwise(starts), seconds, strict=False)
+    follows_on = any(abs(later - start - length) <= 1.5 for (start, later), length in steps)
+    is_one_size = len({(timeline.width, timeline.height) for timeline in timelines}) == 1
+    # Without times, numbered sub-folders may as well be cameras or labels.
+    return is_one_size and (follows_on or (not inner and _is_cut_evenly(seconds)))
+
+
+def _is_cut_evenly(seconds: Sequence[float]) -> bool:
+    """Tell whether these are a recorder's lengths. Clips of a data set and the cameras of one scene
+    are often equally long too, but seldom last whole minutes or end in a shorter one."""
     piece = max(seconds)
     is_whole = [length >= piece * (1 - _SLACK) for length in seconds]
-    # With so few that any lengths would fit, the longest has to last whole minutes.
-    is_timed = abs(piece - 60 * max(round(piece / 60), 1)) <= 60 * _SLACK
-    return piece >= _LEAST_PIECE_SECONDS and all(is_whole[1:-1]) and (is_timed or sum(is_whole) > 2)
+    is_minutes = abs(piece - 60 * max(round(piece / 60), 1)) <= 60 * _SLACK
+    has_rest = piece >= _LEAST_PIECE_SECONDS and sum(is_whole) > 1 and not is_whole[-1]
+    return all(is_whole[1:-1]) and (is_minutes or has_rest)
 
 
 def _search(root: Path, folder: Path, seen: set[Path]) -> Iterator[tuple[str, list[Path]]]:
@@ -87,7 +89,7 @@ def _search(root: Path, folder: Path, seen: set[Path]) -> Iterator[tuple[str, li
         yield " ".join(folder.relative_to(root).parts) or root.name, [folder]
         return
     yield from _group_pieces(videos)
-    for other in inner:
+    for other in inner if len(folder.relative_to(root).parts) < _MOST_DEPTH else ():
         yield from _search(root, other, seen)
 
 

@@ -1,8 +1,9 @@
 """What a reviewer needs in order to check a key: moments to watch, boxes, distances and notes."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from string import ascii_uppercase as LETTERS
 from typing import Any
@@ -14,24 +15,10 @@ from crosslens.construction.graph import Entity, Event, Scene, relation
 from crosslens.construction.rows import Record
 from crosslens.core import InputError
 from crosslens.core.files import parse_as
+from crosslens.core.moments import Moment
 
 _BOXED_AROUND_SECONDS = 30
 _MOST_RELATED = 6
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Clue:
-    """Something to see in the footage. Times are on the shared clock."""
-
-    text: str
-    start: float
-    end: float
-    camera: str = ""
-    """Empty where any camera may show it."""
-    option: str = ""
-    """The letter of the option that it bears on, if it is not the question's own."""
-    event: str = ""
-    entity: str = ""
 
 
 def read_provenance(row: Record) -> dict[str, Any]:
@@ -40,10 +27,10 @@ def read_provenance(row: Record) -> dict[str, Any]:
     return provenance if isinstance(provenance, dict) and "format" in provenance else {}
 
 
-def find_clues(row: Record, first: Record, scene: Scene | None) -> list[Clue]:
+def find_clues(row: Record, first: Record, scene: Scene | None) -> list[Moment]:
     """Return a row's evidence in order of time. `first` is the row before any fix."""
     provenance = read_provenance(row)
-    clues = parse_as(list[Clue], provenance.get("evidence", []), f"The evidence of {row['id']}")
+    clues = parse_as(list[Moment], provenance.get("evidence", []), f"The evidence of {row['id']}")
     if scene:
         with suppress(InputError, UnsoundError):  # the note on its check says what is wrong
             clues += _search_graph(provenance, scene, clues)
@@ -53,7 +40,7 @@ def find_clues(row: Record, first: Record, scene: Scene | None) -> list[Clue]:
     return sorted(dict.fromkeys(current), key=lambda clue: clue.start)
 
 
-def find_entities(row: Record, scene: Scene, clues: Sequence[Clue]) -> list[Entity]:
+def find_entities(row: Record, scene: Scene, clues: Sequence[Moment]) -> list[Entity]:
     """Return those that a question is about, then the actors of its evidence."""
     by_id, events = {e.id: e for e in scene.entities}, {e.id: e for e in scene.events}
     actors = (events[clue.event].actor if clue.event in events else clue.entity for clue in clues)
@@ -76,14 +63,17 @@ def list_boxes(entities: Sequence[Entity], start: float, end: float) -> Iterator
                 }
 
 
-def measure_distances(row: Record, scene: Scene, clues: Sequence[Clue]) -> Iterator[str]:
+def measure_distances(row: Record, scene: Scene, clues: Sequence[Moment]) -> Iterator[str]:
     """Tell how the things of a spatial question stand to each other, at each moment that counts."""
     provenance = read_provenance(row)
     if not str(provenance.get("claim", {}).get("form")).startswith("spati"):
         return
     entities = find_entities(row, scene, [])[:_MOST_RELATED]
     events = {event.id: event for event in scene.events}
-    placed = [events[clue.event] for clue in clues if clue.event in events]
+    placed = [events[id] for id in dict.fromkeys(clue.event for clue in clues) if id in events]
+    spots = [(f"{e.subject} {e.action}", e.place[:2]) for e in placed if e.place][:_MOST_RELATED]
+    for (one, start), (other, end) in combinations(spots, 2):
+        yield f"The spot where {one} is about {math.dist(start, end):.1f} m from where {other}."
     for seconds in sorted({e.start for e in placed} or {provenance["claim"]["start"]}):
         tick = round(seconds / scene.tick_seconds) * scene.tick_seconds
         for subject, reference in combinations(entities, 2):
@@ -124,13 +114,14 @@ def tell_disagreement(row: Record) -> str:
 
 
 def _search_graph(
-    provenance: Mapping[str, Any], scene: Scene, known: Sequence[Clue]
-) -> Iterator[Clue]:
+    provenance: Mapping[str, Any], scene: Scene, known: Sequence[Moment]
+) -> Iterator[Moment]:
     """Yield what the graph holds on a claim beyond what its row records, if it records any."""
     claim = parse_as(Claim, provenance.get("claim"), "The claim")
     evidence, entities = Evidence(scene, claim), {entity.id: entity for entity in scene.entities}
     letters = LETTERS if len(claim.answers) > 1 else [""]
-    cited = [event for event in scene.events if event.id in provenance.get("events", ())]
+    shown = {event.id: event for event in (*scene.events, *evidence.scene.events)}
+    cited = [shown[id] for id in provenance.get("events", ()) if id in shown]
     events: dict[str, tuple[Event, str]] = {event.id: (event, "") for event in cited}
     things = {id: "" for id in provenance.get("entities", ()) if id in entities}
     reasons = dict(zip(letters, provenance.get("distractors", ()), strict=False))
@@ -145,7 +136,7 @@ def _search_graph(
     for event, letter in events.values():
         if event.id not in told and (event in cited or letter not in {c.option for c in known}):
             actor = entities.get(event.actor)
-            yield Clue(
+            yield Moment(
                 text=f"{(actor and actor.label) or event.subject} {event.action}".strip(),
                 start=event.start,
                 end=event.end,
@@ -175,21 +166,20 @@ def _match_option(
     return nearest[:1] if reason == "temporal" else []
 
 
-def _list_stays(entity: Entity, claim: Claim, option: str) -> Iterator[Clue]:
-    stays = [stay for stay in entity.sightings if claim.only_camera in ("", stay.camera)]
+def _list_stays(entity: Entity, claim: Claim, option: str) -> Iterator[Moment]:
     name = _name(entity)
-    for stay in stays:
+    for stay in entity.sightings:
         start, end = max(stay.times[0], claim.start), min(stay.times[-1], claim.end)
-        if start <= end:
+        if start <= end and claim.shows(stay.camera):
             text = f"{name} is in view"
-            yield Clue(
+            yield Moment(
                 text=text, start=start, end=end, camera=stay.camera, option=option, entity=entity.id
             )
     later = [stay for stay in entity.sightings if stay.times[0] > claim.end]
     if claim.form == "prediction.camera" and later:
         stay = min(later, key=lambda stay: stay.times[0])
         start, text = stay.times[0], f"{name} comes into view"
-        yield Clue(text=text, start=start, end=start, camera=stay.camera, entity=entity.id)
+        yield Moment(text=text, start=start, end=start, camera=stay.camera, entity=entity.id)
 
 
 def _name(entity: Entity) -> str:

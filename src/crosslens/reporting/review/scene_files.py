@@ -19,9 +19,10 @@ from crosslens.construction.rows import Record
 from crosslens.construction.sources.manifest import camera_name, read_manifest
 from crosslens.core import InputError, View
 from crosslens.core.disk import write_whole
-from crosslens.core.files import Row, each_row, read_rows, read_text, write_csv
+from crosslens.core.files import Row, column_name, each_row, read_rows, read_text, write_csv
 
-_HEADING = "# Written by `crosslens review`, which keeps what you add while this line stays."
+_HEADING = "# `crosslens review` wrote {}, and goes on using it while this line stays."
+"""It names the file, so that a person's copy of it is not taken for review's own."""
 _AUTHOR = "marked_by"
 """The column that tells review's own event table from anybody else's."""
 _COLUMNS = ("camera", "who", "action", "start", "end", _AUTHOR)
@@ -62,9 +63,16 @@ def find_manifest(folder: Path) -> Path | None:
     """Return the manifest that review wrote in a folder, if there is one."""
     for path in sorted(filter(Path.is_file, folder.glob("*.toml"))):
         with path.open("rb") as file:
-            if _HEADING.encode() in file.readline(200):
+            if _HEADING.format(path.name).encode() in file.read(65536):
                 return path
     return None
+
+
+def refuse_other_footage(manifest: Path, footage: Path) -> None:
+    """Refuse a manifest none of whose cameras is in the folder `footage`."""
+    videos = (camera.video.resolve() for camera in read_manifest(manifest).cameras)
+    if not any(video.is_relative_to(footage.resolve()) for video in videos):
+        raise InputError(f"{manifest} is about other footage. Give --out another folder.")
 
 
 def start_manifest(footage: Path, folder: Path) -> Path:
@@ -82,7 +90,7 @@ def start_manifest(footage: Path, folder: Path) -> Path:
         for name, paths in find_cameras(footage).items()
     ]
     path = _choose_name(folder / "scene.toml")
-    write_whole(path, f"{_HEADING}\n\n{tomlkit.dumps({'cameras': cameras})}")
+    write_whole(path, f"{_HEADING.format(path.name)}\n\n{tomlkit.dumps({'cameras': cameras})}")
     return path
 
 
@@ -204,17 +212,17 @@ class SceneFiles:
         columns = list(dict.fromkeys([*_COLUMNS, *(name for row in rows for name in row)]))
         write_csv(path, columns, ([row.get(name, "") for name in columns] for row in rows))
         if not self._manifest.events:
-            # A key of the top table has to stand above the cameras' tables.
-            heading, _, rest = read_text(self._path).partition("\n")
-            write_whole(self._path, f"{heading}\n{tomlkit.dumps({'events': path.name})}{rest}")
+            document = tomlkit.parse(read_text(self._path))
+            document["events"] = path.name
+            write_whole(self._path, tomlkit.dumps(document))
 
     def _load(self) -> None:
         self._manifest = read_manifest(self._path)
         version, table = self._stamp(), self._manifest.events
         text = read_text(table) if table and table.exists() else ""
-        self._is_foreign = bool(text) and _AUTHOR not in text.casefold()
-        is_own = table and text and not self._is_foreign
-        rows = read_rows(table, _COLUMNS, _COLUMNS[:-1]) if table and is_own else []
+        self._is_foreign = bool(text) and _AUTHOR not in column_name(text[:4096])
+        is_own = bool(text) and not self._is_foreign
+        rows = read_rows(table, _COLUMNS, ("action", "start", "end")) if table and is_own else []
         self._markers = each_row(rows, self._read_marker)
         self.version = version
 

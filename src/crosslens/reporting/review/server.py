@@ -22,7 +22,12 @@ from crosslens.media.store import FrameStore
 from crosslens.reporting.pages import render
 from crosslens.reporting.review.desk import Move
 from crosslens.reporting.review.player import Stretch
-from crosslens.reporting.review.scene_files import Change, find_manifest, start_manifest
+from crosslens.reporting.review.scene_files import (
+    Change,
+    find_manifest,
+    refuse_other_footage,
+    start_manifest,
+)
 from crosslens.reporting.review.workspace import Workspace
 
 _MOST_BODY_BYTES = 1_000_000
@@ -108,7 +113,9 @@ def _prepare_folder(given: Path, out: Path | None) -> Path:
             f"{given} is not a folder. Give one with a {QUESTIONS_FILE}, or with raw footage."
         )
     folder = out or given
-    if find_manifest(folder) or (not out and (folder / QUESTIONS_FILE).is_file()):
+    if (manifest := find_manifest(folder)) and folder != given:
+        refuse_other_footage(manifest, given)
+    if manifest or (folder == given and (folder / QUESTIONS_FILE).is_file()):
         return folder
     if other := next((p for p in folder.glob("questions.*") if p.name != QUESTIONS_FILE), None):
         raise InputError(

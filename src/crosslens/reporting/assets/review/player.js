@@ -2,6 +2,7 @@
 const player = {
   cameras: [],
   boxes: [],
+  marks: [], // the evidence or events, as the timeline last drew them
   time: 0,
   isOpening: true,
   playing: false,
@@ -32,7 +33,6 @@ function setCameras(cameras, boxes = []) {
   const chosen = player.chosen?.name;
   Object.assign(player, { cameras, boxes, held: null });
   $("stage").replaceChildren(...cameras.map(makeTile));
-  $("boxes-field").hidden = !boxes.length;
   chooseCamera(cameras.find((camera) => camera.name === chosen) ?? cameras[0]);
 }
 
@@ -40,10 +40,11 @@ function makeTile(camera, at) {
   camera.canvas = element("canvas", { role: "img", ariaLabel: camera.name, width: 1, height: 1 });
   camera.overlay = element("div", "overlay");
   camera.note = element("p", "note");
+  camera.told = element("p", "told");
   camera.badge = element("span", "gets");
   const number = at < 9 && element("kbd", "", String(at + 1));
   const caption = element("figcaption", { title: camera.file }, number, camera.name, camera.badge);
-  camera.tile = element("figure", "tile", camera.canvas, camera.overlay, camera.note, caption);
+  camera.tile = element("figure", "tile", camera.canvas, camera.overlay, camera.note, camera.told, caption);
   camera.tile.style.aspectRatio = camera.shape = camera.video ? camera.width / camera.height : 16 / 9;
   camera.tile.onclick = () => chooseCamera(camera);
   camera.tile.ondblclick = toggleEnlarged;
@@ -159,6 +160,9 @@ function paintTile(camera) {
   camera.badge.textContent = isSent ? "model's frame" : isUnseen ? "not shown" : "";
   const states = { blank: note, late: runs && !due, sent: isSent, held: camera === player.held?.camera };
   for (const [name, holds] of Object.entries(states)) camera.tile.classList.toggle(name, Boolean(holds));
+  const isNow = ({ camera: name, start, end }) => name === camera.name && start - ROUNDING <= player.time && player.time <= end + ROUNDING;
+  const told = player.marks.filter((mark) => mark.event && isNow(mark)).map(({ title }) => title);
+  camera.told.textContent = $("boxes").checked ? [...new Set(told)].slice(0, 3).join("\n") : "";
   drawBoxes(camera);
   return !runs || Boolean(due);
 }

@@ -1,5 +1,6 @@
 // The list of questions, the one in view with its evidence, and decisions on it.
 const VERDICTS = ["accepted", "fixed", "rejected", "written"];
+const SIGNS = { accepted: "✓", fixed: "✎", rejected: "✕", written: "+" };
 const VERBS = { accept: "Accept it", fix: "Save my fix", reject: "Reject it" };
 const LEAD_IN_SECONDS = 0.5;
 const entries = new Map(); // the list's links by what they show, since thousands are slow to make
@@ -30,7 +31,8 @@ const nextOpen = () => following().find((item) => item.status === "open");
 function makeEntry({ id, status, question, disputed }) {
   const key = JSON.stringify([id, status, question, disputed]);
   if (!entries.has(key)) {
-    const badge = status !== "open" ? element("span", `badge ${status}`, status) : disputed && element("span", "badge fixed", "disputed");
+    const sign = (className, title, text) => element("span", { className: `badge ${className}`, title, ariaLabel: title, role: "img" }, text);
+    const badge = status !== "open" ? sign(status, status, SIGNS[status]) : disputed && sign("fixed", "The model disagrees", "!");
     const head = element("span", "head", element("b", "", id), badge);
     entries.set(key, element("a", { href: `#${new URLSearchParams({ q: id })}`, tabIndex: -1 }, head, element("span", "text", question)));
   }
@@ -54,7 +56,7 @@ function drawQuestions() {
   if (!state.estimate) return;
   const { share, low, high, size } = state.estimate;
   const percent = (part) => `${Math.round(100 * part)}%`;
-  $("estimate").textContent = `The sample is done. You fixed or rejected ${Math.round(share * size)} of its ${count(size, "question")}, `
+  $("estimate").textContent = `The sample is done. Review fixed or rejected ${Math.round(share * size)} of its ${count(size, "question")}, `
     + `so about ${percent(share)} of all are wrong (95% interval: ${percent(low)} to ${percent(high)}).`;
 }
 
@@ -95,8 +97,8 @@ const toneOf = ({ option }) => (!option ? "asked" : isKey(option) ? "accepted" :
 function tellFrames({ camera: name, start, end }) {
   const cameras = player.cameras.filter((camera) => camera.sent && (!name || camera.name === name));
   if (!player.cameras.some((camera) => camera.sent)) return "";
-  // A moment with no length falls on the frame that is on screen then.
-  const within = ({ sent, fps }) => sent.filter((time) => start - (end > start ? ROUNDING : 1 / fps) <= time && time <= end + ROUNDING).length;
+  const slack = (fps) => 2 * ROUNDING + (end > start ? 0 : 1 / fps); // an instant is on its nearest frame
+  const within = ({ sent, fps }) => new Set(sent.filter((time) => start - slack(fps) <= time && time <= end + slack(fps))).size;
   const frames = Math.max(0, ...cameras.map(within));
   if (cameras.length && cameras.every(({ shown }) => start >= shown.at(-1)[1])) return "after the question's footage";
   if (cameras.length && cameras.every(({ shown }) => end <= shown[0][0] && start < shown[0][0])) return "before the question's footage";

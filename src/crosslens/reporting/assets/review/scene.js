@@ -20,7 +20,7 @@ const listedEvents = () => allEvents().filter(({ text, camera, by }) => matchesS
 const chosenEvent = () => allEvents().find(({ key }) => key === marking.chosen);
 
 function eventMarks() {
-  const mark = (event) => ({ ...event, label: event.marker.action, title: event.text, choose: () => showEvent(event) });
+  const mark = (event) => ({ ...event, event: true, label: event.marker.action, title: event.text, choose: () => showEvent(event) });
   return allEvents().map((event) => ({ ...mark(event), tone: event.key === marking.chosen ? "accepted" : "asked" }));
 }
 

@@ -29,13 +29,15 @@ function place(made, start, end = start) {
 }
 
 function drawTimeline() {
-  const labels = Math.max($("ruler").clientWidth / 70, 2);
+  const width = $("ruler").clientWidth;
+  const labels = Math.max(width / 70, 2);
   const gap = RULER_STEPS.find((seconds) => view.length / seconds <= labels) ?? RULER_STEPS.at(-1);
   const first = Math.ceil(view.start / gap);
   const times = Array.from({ length: Math.floor((view.start + view.length) / gap) - first + 1 }, (_, at) => (first + at) * gap);
   $("ruler").replaceChildren(...times.map((time) => place(element("span", "", formatTime(time, gap < 1 ? 1 : 0)), time)));
-  const marks = (mode === "footage" ? eventMarks() : clueMarks()).filter(({ start, end }) => isInView(start, end));
-  $("lanes").replaceChildren(...player.cameras.map((camera) => drawLane(camera, marks)));
+  player.marks = mode === "footage" ? eventMarks() : clueMarks();
+  const marks = player.marks.filter(({ start, end }) => isInView(start, end));
+  $("lanes").replaceChildren(...player.cameras.map((camera) => drawLane(camera, marks, width)));
   drawPlayhead();
 }
 
@@ -44,7 +46,7 @@ function recordedSpans({ offset, duration, gaps }) {
   return edges.flatMap((edge, at) => (at % 2 ? [] : [[edge, edges[at + 1]]]));
 }
 
-function drawLane(camera, marks) {
+function drawLane(camera, marks, width) {
   const spans = (className, all) => all.filter((span) => isInView(...span)).map((span) => place(element("i", className), ...span));
   const draft = draftSpan(camera);
   const track = element(
@@ -61,7 +63,8 @@ function drawLane(camera, marks) {
     const free = ends.findIndex((other) => other <= start);
     const row = free >= 0 ? free : Math.min(ends.length, MOST_STACKED - 1);
     ends[row] = Math.max(end, start + view.length / 60);
-    const mark = place(element("b", { className: `mark ${tone}`, title, choose }, label), start, end);
+    const hasRoom = label.length < 2 || ((end - start) / view.length) * width > 48;
+    const mark = place(element("b", { className: `mark ${tone}`, title, choose }, hasRoom && label), start, end);
     mark.style.setProperty("--row", row);
     track.append(mark);
   }
