@@ -1,6 +1,7 @@
 """Building a benchmark: MEVA against CrossView's generator, and growth with the number of scenes.
 
-CROSSLENS_MEVA is a folder with one slot's KPF files and, anywhere below it, the KRTD files.
+CROSSLENS_MEVA is a folder with one slot's KPF files and, anywhere below it, the clip table and
+the KRTD files.
 CROSSLENS_CROSSVIEW is a checkout of the authors' repository, which is run with templates
 only. Without one, the baseline is `plain_import`: the passes over the files that their importer
 makes, and no questions at all.
@@ -10,6 +11,7 @@ import ast
 import json
 import os
 import re
+import shutil
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -45,6 +47,8 @@ def measure(work: Path) -> list[Row]:
         against = "CrossView's generator" if CHECKOUT else "a plain version of its importer"
         theirs = _theirs(work, one) if CHECKOUT else _plain(one)
         rows.append(speedup("MEVA slot to questions", against, theirs, ours, "2x"))
+        checked = timed([*CROSSLENS, "verify", work / "out"]).wall_seconds
+        rows.append(Row("Verifying those, frames included", "", "", f"{checked:.2f} s", ""))
         more, _ = _generate(work, "meva", "--data", ten, *options, "--per-family", 2500)
         rows.append(_growth("10 MEVA slots and 10 times the questions", ours, more))
 
@@ -71,6 +75,13 @@ def _slots(folder: Path, count: int) -> Path:
     slots = defaultdict(list)
     for path in MEVA.rglob("*.yml"):
         slots[path.name[:16]].append(path)
+    models = folder / "models"
+    models.mkdir(parents=True, exist_ok=True)
+    for path in MEVA.rglob("*.krtd"):
+        shutil.copyfile(path, models / path.name)
+    table = "".join(path.read_text() for path in MEVA.rglob("*clip*table*.txt")).splitlines()
+    rows = (f"{int(line[:4]) + year}{line[4:]}\n" for year in range(count) for line in table)
+    (models / "clip-table.txt").write_text("".join(rows))
     for year in range(count):
         for path in max(slots.values(), key=len):
             name = f"{int(path.name[:4]) + year}{path.name[4:]}"

@@ -14,7 +14,7 @@ from random import Random
 
 from crosslens.construction.claims import Value
 from crosslens.construction.cues import CueTally, Posed
-from crosslens.construction.excerpts import Excerpt
+from crosslens.construction.excerpts import Cut
 from crosslens.construction.families import Recipe
 from crosslens.construction.families.draft import Distractor, Draft
 from crosslens.construction.index import IndexedScene
@@ -67,6 +67,15 @@ class _Waiting:
         return self.reasons[key]
 
 
+@dataclass(slots=True)
+class _Visits:
+    footage: IndexedScene
+    count: int = 0
+    misses: int = 0
+    """How many in a row have been fruitless."""
+    barren: Counter[Cut] = field(default_factory=Counter)
+
+
 _Pool = dict[Value, list[_Waiting]]
 
 
@@ -82,28 +91,38 @@ class _Matcher:
     def sets(self, scenes: Sequence[IndexedScene]) -> Iterator[list[Posed]]:
         """Visit the scenes in turn. One is left once its visits have been fruitless for a while,
         and sooner when there are many others."""
-        queue = deque((footage, 0) for footage in self.rng.sample(scenes, len(scenes)))
-        recipe, fruitless, barren = self.recipe, 0, Counter[Excerpt]()
+        queue = deque(_Visits(footage) for footage in self.rng.sample(scenes, len(scenes)))
+        recipe, fruitless = self.recipe, 0
         while queue and fruitless < recipe.patience * _MOST_VISITS:
-            footage, misses = queue.popleft()
-            stretch = footage.stretch(self.rng, recipe.cameras, min(recipe.events, self.size))
-            # A small scene has few stretches, and a long search would only go over them again.
-            is_spent = recipe.patience > 1 and barren[stretch] >= _BARREN_VISITS
-            tries = range(_TRIES if stretch.cameras and not is_spent else 0)
-            drafts = filter(None, (recipe.draw(stretch, self.rng) for _ in tries))
-            if found := next(filter(None, map(self._place, drafts)), None):
+            visits = queue.popleft()
+            if found := self._visit(visits):
                 yield found
-            barren[stretch] += not found
-            fruitless, misses = (0, 0) if found else (fruitless + 1, misses + 1)
-            if misses < recipe.patience * (3 + _SPARE_VISITS / (len(queue) + 1)):
-                queue.append((footage, misses))
+            fruitless, visits.misses = (0, 0) if found else (fruitless + 1, visits.misses + 1)
+            if visits.misses < recipe.patience * (3 + _SPARE_VISITS / (len(queue) + 1)):
+                queue.append(visits)
+
+    def _visit(self, visits: _Visits) -> list[Posed] | None:
+        recipe, footage = self.recipe, visits.footage
+        visits.count += 1
+        if kinds := min(recipe.events, self.size):
+            stretch = footage.rich_stretch(self.rng, recipe.cameras, kinds, visits.count)
+        else:
+            stretch = footage.stretch(self.rng, recipe.cameras)
+        # A small scene has few stretches, and a long search would only go over them again.
+        is_spent = recipe.patience > 1 and visits.barren[stretch.cut] >= _BARREN_VISITS
+        if is_spent or not stretch.cameras:
+            return None
+        drafts = filter(None, (recipe.draw(stretch, self.rng) for _ in range(_TRIES)))
+        found = next(filter(None, map(self._place, drafts)), None)
+        visits.barren[stretch.cut] += not found
+        return found
 
     def _place(self, draft: Draft) -> list[Posed] | None:
         """Return the questions that a draft completes, if any."""
         identity, excerpt = _identity(draft), draft.excerpt
-        if identity in self.used or (identity, excerpt) in self.tried or not excerpt.cameras:
+        if identity in self.used or (identity, excerpt.cut) in self.tried or not excerpt.cameras:
             return None
-        self.tried.add((identity, excerpt))
+        self.tried.add((identity, excerpt.cut))
         if draft.unrivalled:
             # No two summaries tell of the same thing.
             facts = {(excerpt.footage.scene.id, fact.id) for fact in draft.facts}

@@ -28,20 +28,20 @@ class Seen(NamedTuple):
     clear: bool
 
 
+class Cut(NamedTuple):
+    start: float
+    end: float
+    cameras: tuple[str, ...]
+    spare: str
+    """A camera whose events are never named, so that not all that are shown are needed."""
+
+
 class Excerpt:
     """Some cameras over one span. They all run throughout, and share the frame budget evenly."""
 
-    def __init__(
-        self,
-        footage: "IndexedScene",
-        start: float,
-        end: float,
-        cameras: tuple[str, ...],
-        spare: str,
-    ) -> None:
-        self.footage, self.start, self.end, self.cameras = footage, start, end, cameras
-        self.spare = spare
-        """A camera whose events are never named, so that not all that are shown are needed."""
+    def __init__(self, footage: "IndexedScene", cut: Cut) -> None:
+        self.footage, self.cut = footage, cut
+        self.start, self.end, self.cameras, self.spare = start, end, cameras, _ = cut
         share = footage.budget.frames // max(len(cameras), 1)
         self.gap = (end - start) / (share - 1) if share > 1 else math.inf
         """The seconds from one sampled frame to the next."""
@@ -220,15 +220,13 @@ class Excerpt:
         others = [other for other in self.matches(act) if other is not event]
         if scene.all_events and not others:
             return act
-        thing = scene.global_ids and self._pointers.get(event.actor)
-        if thing and len(self.matches(pointed := replace(act, thing=thing))) == 1:
-            return pointed
-        if not scene.all_events:
-            return None
-        if all(self._is_earlier(event, other) for other in others):
+        if scene.all_events and all(self._is_earlier(event, other) for other in others):
             return replace(act, nth="first")
-        if all(self._is_earlier(other, event) for other in others):
+        if scene.all_events and all(self._is_earlier(other, event) for other in others):
             return replace(act, nth="last")
+        if scene.global_ids and (thing := self._pointers.get(event.actor)):
+            pointed = replace(act, thing=thing)
+            return pointed if len(self.matches(pointed)) == 1 else None
         return None
 
     def _is_earlier(self, one: Event, other: Event) -> bool:
@@ -262,13 +260,13 @@ class Excerpt:
     def kinds(self) -> dict[Act, list[Event]]:
         """The descriptions that can be options: each with all that it fits, of which the frames
         show every one, and one from start to end."""
-        found = {act: [event] for act, event in self.named}
+        if not self.footage.scene.all_events:
+            return {act: [event] for act, event in self.named}
+        found = {}
         held = (e for e in self.events if self.holds(e) and self.spare not in e.cameras[:1])
-        for act in dict.fromkeys(map(self.describe, held)) if self.footage.scene.all_events else ():
+        for act in dict.fromkeys(map(self.describe, held)):
             own = [e for e in self.matches(act) if e.start <= self.end and self.start <= e.end]
-            # One event must not stand behind two options, one of which points its actor out.
-            is_named = any(event is named for event in own for _, named in self.named)
-            if not is_named and all(self.shows(e) and self.describe(e) == act for e in own):
+            if all(self.shows(event) and self.describe(event) == act for event in own):
                 found[act] = own
         return found
 

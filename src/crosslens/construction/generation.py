@@ -5,7 +5,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from crosslens.construction.crossview_layout import (
     refuse_recordings,
     write_crossview,
 )
-from crosslens.construction.families import FAMILIES
+from crosslens.construction.family_options import CAPTIONS, Wanted, explain_absence, parse_families
 from crosslens.construction.graph import FORMAT, GRAPH_FILE, Scene, write_graph
 from crosslens.construction.index import IndexedScene
 from crosslens.construction.rows import (
@@ -31,16 +31,15 @@ from crosslens.construction.rows import (
 from crosslens.construction.sources import SOURCES, Order, import_scenes
 from crosslens.core import InputError
 from crosslens.core.disk import refuse_overwrite, write_json, write_whole
-from crosslens.core.errors import join_names, unknown
+from crosslens.core.errors import unknown
 from crosslens.core.files import read_json
-from crosslens.core.options import AuthorOptions, Names, PathLike, as_names, user_path
+from crosslens.core.options import AuthorOptions, Names, PathLike, user_path
 
 if TYPE_CHECKING:
     from crosslens.construction.authoring.authors import Authors
 
 RECORD_FILE = "generation.json"
 PER_FAMILY = 250
-CAPTIONS = "captions"
 _USUAL = FrameBudget()
 _OWN_FILES = {
     RECORD_FILE: b'"skipped": {',
@@ -50,19 +49,6 @@ _OWN_FILES = {
     "crossview/{source}/qa_*.json": b'"claim": {',
 }
 """What generating replaces besides the questions, and the text that tells each file as ours."""
-
-_DRAFTED: Mapping[str, Collection[str]] = {"difference": (), "similarity": (), "sequence": ()}
-"""The families of `captions`, which have no forms."""
-_SCENE = {"temporal": 250, "event_ordering": 250, "summarization": 250}
-_PAPER = {
-    "nuscenes": _SCENE | {"spatial": 500, "counting": 500},
-    "meva": _SCENE | {"spatial": 500, "counting": 500, "best_camera": 500},
-    "ego-exo4d": _SCENE | {"best_camera": 500},
-    "agibot": _SCENE,
-}
-
-_Wanted = dict[str, tuple[list[str], int]]
-"""The forms and the count of each family."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,7 +134,7 @@ def generate(
         raise InputError(f"The test share is {test_share:g}, but must be from 0 to below 1.")
     if scenes is not None and scenes < 1:
         raise InputError(f"At least one scene is needed, not {scenes}.")
-    wanted = _parse_families(source, families, per_family, preset)
+    wanted = parse_families(source, families, per_family, preset)
     if not overwrite:
         _protect(folder, source)
     order = Order(
@@ -172,7 +158,7 @@ def generate(
     work, failures = (dict(+authors.tally), authors.failures) if authors else ({}, [])
     counts = dict(Counter(row["task"] for row in rows))
     skipped = {
-        family: _why_none(family, forms, graph) if graph else "none of its drafts was kept"
+        family: explain_absence(family, forms, graph) if graph else "none of its drafts was kept"
         for family, (forms, _) in wanted.items()
         if family not in counts
     }
@@ -230,7 +216,7 @@ def _draw(
     source: str,
     order: Order,
     budget: FrameBudget,
-    wanted: _Wanted,
+    wanted: Wanted,
     test_share: float,
 ) -> tuple[list[Scene], list[Record]]:
     graph = import_scenes(source, order)
@@ -254,7 +240,7 @@ def _draw(
     return graph, rows
 
 
-def _draft(authors: "Authors", order: Order, wanted: _Wanted, test_share: float) -> list[Record]:
+def _draft(authors: "Authors", order: Order, wanted: Wanted, test_share: float) -> list[Record]:
     from crosslens.construction.authoring.captions import captioned_rows
     from crosslens.construction.authoring.collection import labelled_videos
 
@@ -298,38 +284,6 @@ def _protect(folder: Path, source: str) -> None:
     raise InputError(f"{folder} holds {loss}. Choose another folder, or --overwrite to lose them.")
 
 
-def _parse_families(
-    source: str, families: Names | Mapping[str, int] | None, per_family: int, preset: str | None
-) -> _Wanted:
-    offered = _DRAFTED if source == CAPTIONS else FAMILIES
-    if preset is not None:
-        if preset != "paper":
-            raise unknown("preset", preset, ["paper"])
-        if families or source not in _PAPER:
-            raise InputError(
-                f"The paper's preset takes no families, and is for {join_names(_PAPER)}."
-            )
-        families = _PAPER[source]
-    if isinstance(families, Mapping):
-        families = [f"{name}={count}" for name, count in families.items()]
-    wanted: _Wanted = {}
-    for entry in ",".join(as_names(families) or offered).lower().split(","):
-        name, _, count = (piece.strip() for piece in entry.partition("="))
-        family, _, form = name.replace("-", "_").partition(".")
-        if family not in offered:
-            raise unknown("family", family, offered)
-        if form and form not in offered[family]:
-            raise unknown(f"form of {family}", form, offered[family])
-        count = count or str(per_family)
-        if not (count.isdecimal() and len(count) < 9):
-            raise InputError(f"The count of {name} is {count!r}. Give a whole number.")
-        forms, before = wanted.get(family, ([], 0))
-        forms = list(dict.fromkeys(forms + ([form] if form else list(offered[family]))))
-        if int(count):
-            wanted[family] = forms, before + int(count)
-    return wanted
-
-
 def _split_groups(names: Iterable[str], test_share: float, seed: int) -> dict[str, str]:
     """Return the split of each group of scenes, or nothing if there is no split."""
     if not test_share:
@@ -340,17 +294,3 @@ def _split_groups(names: Iterable[str], test_share: float, seed: int) -> dict[st
     held_out = min(max(round(test_share * len(groups)), 1), len(groups) - 1)
     test = set(Random(f"{seed} split").sample(groups, held_out))
     return {group: "test" if group in test else "train" for group in groups}
-
-
-def _why_none(family: str, forms: Sequence[str], graph: Sequence[Scene]) -> str:
-    lacks = [
-        next((need.lack for need in FAMILIES[family][form].needs if not need.met(scene)), None)
-        for scene in sorted(graph, key=lambda scene: -len(scene.cameras))
-        for form in forms
-    ]
-    if None in lacks:
-        return (
-            "too few cases are beyond doubt, visible within the frame budget, and varied enough to "
-            "rule out guessing"
-        )
-    return ", and ".join(dict.fromkeys(filter(None, lacks[: len(forms)])))

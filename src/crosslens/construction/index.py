@@ -7,7 +7,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from itertools import combinations, groupby
 from random import Random
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crosslens.construction.budget import FrameBudget
-from crosslens.construction.excerpts import Excerpt
+from crosslens.construction.excerpts import Cut, Excerpt
 from crosslens.construction.graph import Box, Entity, Event, Scene
 from crosslens.core.moments import INSTANT_SECONDS, LEGIBLE_PIXELS
 
@@ -25,7 +25,8 @@ _FEW_CAMERAS = 4
 """A scene with no more cameras than this shows them all, unless a form wants fewer."""
 _USUAL_SECONDS = 2
 _AGREEMENT_METRES = 3
-_SEARCHES_PER_EVENT, _MOST_SEARCHES = 20, 4000
+_SEARCHES_PER_VISIT, _SEARCHES_PER_EVENT, _MOST_SEARCHES = 30, 20, 4000
+_EXCERPTS_KEPT = 128
 
 
 class Showing(NamedTuple):
@@ -64,8 +65,8 @@ class IndexedScene:
             name: np.array([name in (event.cameras or [""]) for event in self.events], bool)
             for name in ("", *self.cameras)
         }
-        self._excerpts: dict[tuple[float, float, tuple[str, ...], str], Excerpt] = {}
-        self._searched: dict[tuple[int, ...], list[Excerpt]] = {}
+        self._excerpt = lru_cache(_EXCERPTS_KEPT)(partial(Excerpt, self))
+        self._searches: dict[tuple[int, ...], tuple[Random, list[Cut], dict[int, list[int]]]] = {}
         self._showings: dict[str, Showing | None] = {}
 
     def tick_up(self, time: float) -> float:
@@ -78,10 +79,8 @@ class IndexedScene:
         self, start: float, end: float, cameras: Collection[str], spare: str = ""
     ) -> Excerpt:
         """Return the excerpt of exactly this span, in those of the cameras that run throughout."""
-        key = start, end, tuple(name for name in self.running(start, end) if name in cameras), spare
-        if key not in self._excerpts:
-            self._excerpts[key] = Excerpt(self, *key)
-        return self._excerpts[key]
+        running = tuple(name for name in self.running(start, end) if name in cameras)
+        return self._excerpt(Cut(start, end, running, spare))
 
     def cut(self, start: float, end: float, cameras: Collection[str], spare: str = "") -> Excerpt:
         """Return an excerpt that starts and ends on ticks, and stays within the scene."""
@@ -93,21 +92,25 @@ class IndexedScene:
             c.name for c in self.scene.cameras if c.start - 0.002 <= start < end <= c.end + 0.002
         ]
 
-    def stretch(self, rng: Random, counts: tuple[int, ...], events: int = 0) -> Excerpt:
-        """Draw an excerpt with one of these numbers of cameras. If there are any in which so many
-        kinds of event can be named, it is one of those."""
-        if not events:
-            return self._draw_stretch(rng, counts)
-        if counts not in self._searched:
-            search = Random(f"{self.scene.id} {counts}")
-            tries = range(min(_SEARCHES_PER_EVENT * len(self._visible), _MOST_SEARCHES) or 1)
-            found = dict.fromkeys(self._draw_stretch(search, counts) for _ in tries)
-            self._searched[counts] = sorted(found, key=_count_kinds)
-        found = self._searched[counts]
-        first = min(bisect_left(found, events, key=_count_kinds), len(found) - 1)
-        return found[rng.randrange(first, len(found))]
+    def rich_stretch(self, rng: Random, counts: tuple[int, ...], kinds: int, visit: int) -> Excerpt:
+        """Draw an excerpt in which so many kinds of event can be named, if any is found.
 
-    def _draw_stretch(self, rng: Random, counts: Sequence[int]) -> Excerpt:
+        Such excerpts are rare, so all forms share one search, which goes further at each visit.
+        """
+        if counts not in self._searches:
+            self._searches[counts] = Random(f"{self.scene.id} {counts}"), [], defaultdict(list)
+        search, cuts, rich = self._searches[counts]
+        most = min(_SEARCHES_PER_EVENT * len(self._visible), _MOST_SEARCHES)
+        reach = max(min(_SEARCHES_PER_VISIT * visit, most), 1)
+        while len(cuts) < reach:
+            excerpt = self.stretch(search, counts)
+            for least in range(len(excerpt.kinds) + 1):
+                rich[least].append(len(cuts))
+            cuts.append(excerpt.cut)
+        found = bisect_left(rich[kinds], reach)
+        return self._excerpt(cuts[rich[kinds][rng.randrange(found)] if found else 0])
+
+    def stretch(self, rng: Random, counts: Sequence[int]) -> Excerpt:
         """Draw an excerpt with one of these numbers of cameras, short enough for the frames to
         catch a random one of the events."""
         total, count = len(self.cameras), rng.choice(counts)
@@ -233,10 +236,6 @@ class IndexedScene:
             for (one, here), (other, there) in combinations(own, 2):
                 misses[frozenset((one, other))].append(math.dist(here, there))
         return {pair for pair, metres in misses.items() if max(metres) <= _AGREEMENT_METRES}
-
-
-def _count_kinds(excerpt: Excerpt) -> int:
-    return len(excerpt.kinds)
 
 
 @cache

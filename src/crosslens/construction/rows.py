@@ -1,6 +1,7 @@
 """From balanced drafts to the rows of a `custom` benchmark."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, islice
@@ -35,8 +36,20 @@ def family_rows(
     """Return up to `wanted` questions, shared evenly among the forms while each has more."""
     rng = Random(f"{seed} {family}")
     rows = list(islice(_rows(family, forms, scenes, seed, rng), wanted))
+    if len(rows) < wanted:
+        rows = _drop_constant_counts(rows)
     rng.shuffle(rows)
     return [{"id": f"{family}-{number:04}", **row} for number, row in enumerate(rows, 1)]
+
+
+def _drop_constant_counts(rows: Sequence[Record]) -> list[Record]:
+    """If all that the data gives of a form has one count as its key, that count is a safe guess."""
+    counts = defaultdict(set)
+    for row in rows:
+        key = row["options"][LETTERS.index(row["answer"])] if "options" in row else row["answer"]
+        if str(key).isdecimal():
+            counts[row["tags"]["form"]].add(key)
+    return [row for row in rows if len(counts[row["tags"]["form"]]) != 1]
 
 
 def _rows(

@@ -12,8 +12,9 @@ from crosslens.construction.checks.moments import check_moments
 from crosslens.construction.claims import Act, Claim
 from crosslens.construction.decisions import History, is_written
 from crosslens.construction.evidence import Evidence, UnsoundError, demand
+from crosslens.construction.family_options import CAPTIONS
 from crosslens.construction.fixes import find_fault
-from crosslens.construction.generation import CAPTIONS, RECORD_FILE
+from crosslens.construction.generation import RECORD_FILE
 from crosslens.construction.graph import FORMAT, GRAPH_FILE, Scene, read_graph
 from crosslens.construction.rows import QUESTIONS_FILE, videos, visible, wording_digest
 from crosslens.core import InputError

@@ -185,6 +185,9 @@ def side(excerpt: Excerpt, rng: Random) -> Draft | None:
     (act, one), (other_act, other) = rng.sample(excerpt.spotted, 2)
     if not act.camera or act.camera != other_act.camera or one.actor == other.actor:
         return None
+    # Pointing at an actor, or saying on which side it comes into view, would give the place away.
+    if act.thing or other_act.thing or one.start == one.end or other.start == other.end:
+        return None
     here, there = excerpt.boxes(one), excerpt.boxes(other)
     if not here or not there:
         return None
