@@ -195,6 +195,7 @@ def test_campus_counts_are_the_ids_in_its_raw_files(shared, tmp_path):
     paths = sorted((shared / "sources/campus-auditorium").glob("view-*.txt"))
     tables = "".join(f"[[cameras]]\nvideo = '{p.stem}.mp4'\ntracks = '{p}'\n" for p in paths)
     settings = "format = 'vatic'\nfps = 30\nsize = [1920, 1080]\nglobal_ids = true\n"
+    settings += "all_objects = true\n"
     (tmp_path / "campus.toml").write_text(settings + tables)
     families = "counting=8,view_counting_open.objects=20,temporal.after=8,event_ordering=8"
     result = generate("tracks", data=tmp_path / "campus.toml", out=tmp_path, families=families)

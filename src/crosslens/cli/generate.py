@@ -18,7 +18,7 @@ def command(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="nuscenes, meva, ego-exo4d, agibot, tracks, captions or simulated.",
+            help="nuscenes, meva, ego-exo4d, agibot, lerobot, tracks, captions or simulated.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The benchmark's folder.")],

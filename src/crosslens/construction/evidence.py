@@ -36,7 +36,7 @@ class Evidence:
             camera.name
             for camera in scene.cameras
             if claim.only_camera in ("", camera.name)
-            if camera.start <= self.start + ROUNDING and self.end <= camera.end + ROUNDING
+            if camera.known_start <= self.start + ROUNDING and self.end <= camera.end + ROUNDING
         ]
         demand(self.start < self.end and self.cameras, "no camera covers its footage")
         for name in claim.cameras:

@@ -46,6 +46,8 @@ class Camera:
     """The cameras that may show some of the same ground, where the source knows them."""
     start: float
     """When its first frame was taken, which makes this its offset."""
+    annotated_from: float | None = None
+    """When its annotations begin, if that is later. No question shows anything earlier."""
     end: float
     projection: list[list[float]] | None = None
     """For a fixed, calibrated camera: the 3x4 matrix from positions to shares of the picture."""
@@ -56,6 +58,10 @@ class Camera:
                 f"{self.name} cannot run from {self.start:g} to {self.end:g} s. A scene's clock "
                 f"starts near 0 and runs for at most {MOST_SECONDS:,} s."
             )
+
+    @property
+    def known_start(self) -> float:
+        return self.start if self.annotated_from is None else self.annotated_from
 
     def locate(self, folder: Path) -> Video:
         """Return its whole video, for a benchmark in `folder`."""

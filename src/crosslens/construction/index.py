@@ -54,7 +54,7 @@ class IndexedScene:
         self.knows_views = all(event.cameras for event in self.events)
         self.several = len(scene.cameras) > 1 and self.knows_views
         """Whether a question about events can be shown to need several cameras."""
-        starts, ends = [c.start for c in scene.cameras], [c.end for c in scene.cameras]
+        starts, ends = [c.known_start for c in scene.cameras], [c.end for c in scene.cameras]
         together = min(ends) - max(starts) >= (max(ends) - min(starts)) / 2
         self.start = self.tick_up(max(starts) if together else min(starts))
         self.end = self.tick_down(min(ends) if together else max(ends))
@@ -89,7 +89,9 @@ class IndexedScene:
 
     def running(self, start: float, end: float) -> list[str]:
         return [
-            c.name for c in self.scene.cameras if c.start - 0.002 <= start < end <= c.end + 0.002
+            c.name
+            for c in self.scene.cameras
+            if c.known_start - 0.002 <= start < end <= c.end + 0.002
         ]
 
     def rich_stretch(self, rng: Random, counts: tuple[int, ...], kinds: int, visit: int) -> Excerpt:
