@@ -145,7 +145,7 @@ def test_evidence_is_told_in_full_and_a_prediction_plays_past_its_end(serve, loo
     at = row["provenance"]["distractors"].index("temporal")
     told = page.locator("#options li").nth(at).inner_text()
     named = [e for e in scene.events if f"{entities[e.actor].label} {e.action}" in told.lower()]
-    assert any(f"wrong time · 0:{event.start:04.1f}" in told for event in named)
+    assert any(f"wrong time · 0:{event.start + 1e-6:04.1f}" in told for event in named)
 
     row = open_first(lambda row: row["task"] == "spatial")
     start = row["provenance"]["claim"]["start"]

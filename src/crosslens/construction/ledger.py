@@ -30,6 +30,9 @@ class Ledger:
     `by` names the person who decides. Callers who share a folder have to take turns.
     """
 
+    rows: dict[str, Record | None]
+    """By id, in the file's order, with None in the place of each rejected one."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self._path = folder, folder / QUESTIONS_FILE
         declared = Custom().for_data(folder).declared
@@ -155,7 +158,7 @@ class Ledger:
         for decision in sorted(rejections, key=lambda decision: decision.place):
             rows.insert(decision.place, (decision.id, None))
         self.history, self.version = history, version
-        self.rows: dict[str, Record | None] = dict(rows)
+        self.rows = dict(rows)
 
 
 def stamp_files(*paths: Path) -> str:

@@ -16,7 +16,7 @@ import tomlkit
 from crosslens.construction.authoring.recordings import find_cameras
 from crosslens.construction.ledger import stamp_files
 from crosslens.construction.rows import Record
-from crosslens.construction.sources.manifest import camera_name, read_manifest
+from crosslens.construction.sources.manifest import CameraEntry, camera_name, read_manifest
 from crosslens.core import InputError, View
 from crosslens.core.disk import write_whole
 from crosslens.core.files import Row, column_name, each_row, read_rows, read_text, write_csv
@@ -116,7 +116,7 @@ class SceneFiles:
         data, out_text = (shlex.quote(_shorten(path)) for path in (self._path, out))
         return {
             "setups": [
-                {"name": c.name, "offset": c.offset, "fps": c.fps, "needs_fps": c.is_folder}
+                {"name": c.name, "offset": c.offset, "fps": c.fps, "needs_fps": _is_images(c)}
                 for c in cameras
             ],
             "markers": [
@@ -127,7 +127,7 @@ class SceneFiles:
 
     def refuse_unknown_rates(self, names: Sequence[str]) -> None:
         for camera in self._manifest.cameras:
-            if camera.name in names and camera.is_folder and not camera.fps:
+            if camera.name in names and _is_images(camera) and not camera.fps:
                 raise InputError(f"{camera.name} is a folder of images. Set its frame rate first.")
 
     def apply(self, change: Change) -> Change:
@@ -236,6 +236,10 @@ class SceneFiles:
 
     def _stamp(self) -> str:
         return stamp_files(self._path, *filter(None, [self._manifest.events]))
+
+
+def _is_images(camera: CameraEntry) -> bool:
+    return camera.video.exists() and camera.is_folder
 
 
 def _choose_name(path: Path) -> Path:
