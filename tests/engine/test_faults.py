@@ -167,6 +167,20 @@ def test_a_full_disk(run):
     run.finish(run.server.script)
 
 
+@pytest.mark.parametrize("hard", [128, 4096])
+def test_more_requests_at_once_than_files_may_be_open(tmp_path, server, hard):
+    run = Runner(write_questions(tmp_path, 200), server, tmp_path / "run")
+    server.script, server.delay = lambda request: "A", 0.3
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, hard))
+
+    done = cli(*run.arguments("--concurrency", 512), preexec_fn=limit_files)
+
+    assert done.returncode == 0 and server.count == 200
+    assert ("ulimit -n" in done.stderr) == (hard == 128)
+
+
 def test_a_torn_last_line(run):
     run(concurrency=1)
     for file in (*(run.out / "replies").iterdir(), *(run.out / "calls").iterdir()):

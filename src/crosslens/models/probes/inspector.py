@@ -73,7 +73,8 @@ class Inspector:
         with self._probing() as may_probe:
             if may_probe:
                 self._try_tokenizer(request)
-                self._check_order(request)
+            self._check_order(request)
+            if may_probe:
                 self._check_videos(request)
 
     def check_reply(self, request: Request, usage: Usage) -> None:
