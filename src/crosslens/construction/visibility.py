@@ -53,6 +53,9 @@ def check_frames(
         be foreseen.
     """
     job = make_job(find_benchmark("custom").for_data(folder), ProtocolOptions(), {})
+    # Several scenes may be parts of one video, which then runs as far as the last of them.
+    everywhere = (camera for scene in scenes.values() for camera in scene.cameras if camera.video)
+    longest = {c.video: c for c in sorted(everywhere, key=lambda c: c.end - c.start)}
     with _ForeseeingStore() as store:
         planner = Planner(job, store)
 
@@ -61,7 +64,8 @@ def check_frames(
             try:
                 (question,) = questions_of([row], folder)
                 for view in question.views:
-                    store.foresee(view.video, cameras[view.name])
+                    camera = cameras[view.name]
+                    store.foresee(view.video, longest.get(camera.video, camera))
                 lost = find_lost_moments(question, planner.plan(question), store.timeline)
             except (InputError, QuestionError) as error:
                 return row["id"], f"it cannot be run: {str(error).rstrip('.')}"
