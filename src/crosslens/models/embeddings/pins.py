@@ -34,7 +34,7 @@ PINS = {
     ),
     "nvidia/NV-Embed-v2": Pin(
         "7604d305b621f14095a1aa23d351674c2859553a",
-        ("transformers==4.44.2", "sentence-transformers==3.1.1", "einops", "datasets"),
+        ("transformers==4.44.2", "sentence-transformers==3.1.1", "einops", "datasets<5"),
     ),
     "Qwen/Qwen3-Embedding-8B": Pin("4e423935c619ae4df87b646a3ce949610c66241c", _RECENT),
 }
