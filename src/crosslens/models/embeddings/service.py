@@ -10,11 +10,12 @@ import orjson
 import pybase64
 from numpy.typing import NDArray
 
-from crosslens.core import Generation, Reply, Request, Usage
+from crosslens.core import Connection, Generation, Model, Reply, Request, Usage
 from crosslens.core.options import ServerOptions
 from crosslens.models._transport import wire
 from crosslens.models.failures import TooLarge
 from crosslens.models.gateway import Channel
+from crosslens.models.providers.http import HttpModel
 from crosslens.models.providers.openai import OpenAIProvider
 
 Vector = NDArray[np.float32]
@@ -33,7 +34,10 @@ class EmbeddingProvider(OpenAIProvider):
         channel.call(Request(tuple(texts), generation=Generation(max_tokens=1)))
         return [self._arrived.pop(text) for text in texts]
 
-    def ask(self, endpoint: wire.Endpoint, request: Request) -> Reply:
+    def connect(self, connection: Connection) -> Model:
+        return HttpModel(self._ask, self.open_endpoint(connection))
+
+    def _ask(self, endpoint: wire.Endpoint, request: Request) -> Reply:
         texts = [part for part in request.parts if isinstance(part, str)]
 
         def read(document: Any) -> Reply:
