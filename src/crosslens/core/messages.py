@@ -43,6 +43,7 @@ class Image:
 
     @property
     def base64(self) -> bytes:
+        """Its `data` as a request carries it."""
         return pybase64.b64encode(self.data)
 
     @cached_property
@@ -52,7 +53,12 @@ class Image:
         return origin.digest if origin else xxhash.xxh3_128_hexdigest(self.data)
 
     def label(self, view: str, seconds: float | None) -> "Image":
-        """Return the same bytes as a frame of that view. The two share their digest."""
+        """Return the same bytes as a frame of that view. The two share their digest.
+
+        Args:
+            view: The camera's name.
+            seconds: The frame's time on the shared clock, if it is known.
+        """
         frame = object.__new__(Image)  # a frozen class is slow to fill, and this runs per frame
         vars(frame).update(vars(self), view=view, seconds=seconds, _origin=self)
         return frame
@@ -130,10 +136,12 @@ class Request:
 
     @property
     def images(self) -> list[Image]:
+        """The pictures that are sent as images, in order."""
         return [part for part in self.parts if isinstance(part, Image)]
 
     @property
     def videos(self) -> list[VideoContent]:
+        """The views that are sent as videos, under `--input video`."""
         return [part for part in self.parts if isinstance(part, VideoContent)]
 
     @property
@@ -151,7 +159,11 @@ class Request:
         return "".join(part for part in self.parts if isinstance(part, str))
 
     def extend(self, *parts: Content) -> "Request":
-        """Return the request with more content at the end of its last turn."""
+        """Return the request with more content at the end of its last turn.
+
+        Args:
+            *parts: Texts, images or videos.
+        """
         *earlier, last = self.messages
         return replace(self, messages=(*earlier, Message(last.role, (*last.content, *parts))))
 

@@ -159,7 +159,11 @@ class Context:
         return Request(arrange(contents), prompt.system, prompt.generation, affinity, shared=shared)
 
     def count_frames(self, frames: int | None = None) -> int:
-        """Return how many images `request` would hold, without decoding any."""
+        """Return how many images `request` would hold, without decoding any.
+
+        Args:
+            frames: The frame budget, if it is not the run's.
+        """
         return len(self._plan(frames).pictures)
 
     def ask(
@@ -204,11 +208,19 @@ class Context:
         return call.reply
 
     def chat(self, **options: Any) -> "Chat":
-        """Begin a conversation. The options are those of `ask`, and hold for every turn."""
+        """Begin a conversation.
+
+        Args:
+            **options: Those of `ask`. They hold for every turn.
+        """
         return Chat(partial(self.ask, **options))
 
     def read(self, reply: Reply | str) -> Answer | None:
-        """Return the answer that the scorer would read in a reply, or None."""
+        """Return the answer that the scorer would read in a reply, or None.
+
+        Args:
+            reply: What a model said.
+        """
         return answer_in(self._question, reply)
 
     def describe_shown(self) -> Shown | None:

@@ -32,13 +32,19 @@ class Estimate:
     """A score from 0 to 1, with its 95% interval over `n` questions."""
 
     value: float
+    """The score, with the replies read as a careful person would."""
     low: float
+    """The lower end of `value`'s interval."""
     high: float
+    """The upper end of `value`'s interval."""
     n: int
+    """The number of questions, whatever their outcome."""
     authors_rule: float
+    """The score of the same replies by the benchmark authors' own rule."""
     ceiling: float
     """What `value` would be if every failed, unjudged and unasked question earned full credit."""
     unasked: int = 0
+    """How many of its questions are still to come."""
     so_far: float | None = None
     """While some questions are unasked, the score on those that have been scored."""
 
@@ -48,27 +54,40 @@ class Summary:
     """What `run` returns and `summary.json` holds."""
 
     format: int = FORMAT
+    """The version of the run's format."""
     benchmark: str
+    """The benchmark's name."""
     model: str
+    """The model's spec."""
     complete: bool
-    """Every selected question was scored."""
+    """Whether no selected question failed, is unjudged or is unasked."""
     protocol: Protocol
+    """Every setting that can change a score, with digests of the `data` and `prompts`, the
+    `reader`'s version and the `judges`. `generation` holds the settings as they were sent, and
+    `varied` those that differed between requests."""
     weights: Weights = field(default_factory=dict)
-    """What is known of them, such as a commit and a precision, or a server's model root."""
+    """What is known of the weights, such as a commit and a precision, or a server's model root."""
     counts: Mapping[str, int]
+    """The `total`, and how many questions had each outcome. `unasked` is there only while some
+    are."""
     hit_limit: int = 0
     """How many replies hit the output limit, whether or not their answers counted."""
     scores: Mapping[str, Estimate]
+    """Each score, by its name."""
     unjudged_scores: Sequence[str] = ()
     """Scores that cannot be given, because a task that they need has no verdict or key."""
     problems: Mapping[str, int] = field(default_factory=dict)
     """The commonest reasons for failed and unjudged questions, and how many each holds for."""
     usage: Usage = field(default_factory=Usage)
+    """The model's `input_tokens`, `output_tokens`, `cached_tokens`, `cache_write_tokens` and
+    `dollars`, which is null where no price is known."""
     judge_usage: Usage = field(default_factory=Usage)
+    """The judges' tokens and dollars, in the form of `usage`."""
     trained_on: int = 0
     """How many of the questions the model or its prompts were fitted to, or share such footage."""
     early_stop: EarlyStop | None = None
-    """Why `--against` or `--until` ended the run. The intervals allow for that."""
+    """Why `--against` or `--until` ended the run: the `finding`, after how many `questions`, and
+    the `difference` with its interval. The scores' intervals allow for the stop."""
     shard_complete: bool | None = None
     """Returned to a shard: whether its own questions were all scored."""
     like: Comparability | None = None
