@@ -30,7 +30,11 @@ class Listed:
 
 
 def list_benchmarks(name: str | None = None) -> list[Listed]:
-    """Every benchmark, those of other packages included, or only the one named."""
+    """Describe every benchmark, those of other packages included.
+
+    Args:
+        name: The one benchmark to describe, in place of all.
+    """
     if name:
         return [_listed(name)]
     found = []
