@@ -120,6 +120,7 @@ class Question:
 
     @property
     def cluster(self) -> str:
+        """What it shares with the questions that intervals take as not independent of it."""
         return self.group or self.copy_of or self.id
 
     @property
@@ -137,7 +138,11 @@ class Question:
         return len(set(map(plain_words, self.options))) < len(self.options)
 
     def option_lines(self, separator: str = ". ") -> str:
-        """Lettered, or numbered if they are to be put in order."""
+        """Return the options, one to a line: lettered, or numbered if they are to be ordered.
+
+        Args:
+            separator: What stands between each label and its option.
+        """
         labels = count(1) if self.kind == "order" else LETTERS
         pairs = zip(labels, self.options, strict=False)
         return "\n".join(f"{label}{separator}{text}" for label, text in pairs)
