@@ -14,7 +14,7 @@ HOME = Path(home) if (home := os.environ.get("CROSSLENS_SERVERS")) else None
 
 _START_SECONDS = 400
 _MODELFILE = '''FROM {models}/model.gguf
-FROM {models}/mmproj-128.gguf
+FROM {models}/mmproj-blind.gguf
 TEMPLATE """<|im_start|>{{{{ range .Messages }}}}User: {{{{ .Content }}}}<end_of_utterance>
 {{{{ end }}}}Assistant:"""
 PARAMETER num_thread 1
@@ -52,7 +52,6 @@ def ollama(folder, **variables):
     )
     port, program = _find_port(), HOME / "ollama/bin/ollama"
     variables |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_HOST": f"127.0.0.1:{port}", "HOME": str(folder)}
-    variables["OMP_THREAD_LIMIT"] = "1"  # its image encoder ignores num_thread, and crawls if busy
     with _serve([program, "serve"], variables, port, "/api/version", folder / "log") as root:
         if not (recipe := folder / "Modelfile").exists():
             recipe.write_text(_MODELFILE.format(models=HOME / "models"))

@@ -1,10 +1,12 @@
 """Write the small models that the real servers load: `python stand_ins.py FOLDER`.
 
 vLLM's front end needs only a processor. llama.cpp and Ollama get SmolVLM2 as GGUF, with projectors
-for images of 128 and 256 px in the place of its 512, which are quicker and see less.
+for images of 128 and 256 px in the place of its 512, which are quicker and see less. Ollama's has
+only one of the 12 layers, since it encodes on several threads, and crawls where cores are busy.
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -100,9 +102,8 @@ def write_language_model(path: Path, source: Path, config: dict, weights: dict) 
     finish(writer)
 
 
-def write_projector(path: Path, config: dict, weights: dict, side: int) -> None:
+def write_projector(path: Path, config: dict, weights: dict, side: int, layers: int) -> None:
     vision = config["vision_config"]
-    layers = vision.get("num_hidden_layers", 12)
     writer = gguf.GGUFWriter(path, "clip")
     writer.add_type("mmproj")
     writer.add_clip_has_vision_encoder(True)
@@ -122,7 +123,8 @@ def write_projector(path: Path, config: dict, weights: dict, side: int) -> None:
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.MMPROJ, layers)
     for name, tensor in weights.items():
-        if name.startswith(PARTS):
+        layer = re.search(r"layers\.(\d+)", name)
+        if name.startswith(PARTS) and not (layer and int(layer[1]) >= layers):
             if "position" in name:
                 tensor = pool_positions(tensor, side // vision["patch_size"])
             name = names.get_name(name, try_suffixes=(".weight", ".bias"))
@@ -167,5 +169,5 @@ if __name__ == "__main__":
     config = json.loads((source / "config.json").read_text())
     weights = load_file(source / "model.safetensors")
     write_language_model(out / "model.gguf", source, config["text_config"], weights)
-    for side in (128, 256):
-        write_projector(out / f"mmproj-{side}.gguf", config, weights, side)
+    for name, side, layers in (("128", 128, 12), ("256", 256, 12), ("blind", 128, 1)):
+        write_projector(out / f"mmproj-{name}.gguf", config, weights, side, layers)

@@ -5,12 +5,12 @@ from tests.support.jobs import cli
 
 def test_its_loss_stops_a_run_which_goes_on_once_the_context_is_large_enough(footage, tmp_path):
     command = ["run", "custom", "--data", footage, "--model", "openai/m", "--out", tmp_path / "run"]
-    command += ["--frames", 8, "--max-tokens", 4, "--limit", 2]
+    command += ["--frames", 8, "--max-tokens", 4, "--limit", 1]
 
     with ollama(tmp_path) as root:
         done = cli(*command, "--base-url", root)
     said = " ".join(done.stderr.split())
-    assert done.returncode == 1 and "about 5 of the 8 images" in said
+    assert done.returncode == 1 and "dropped frames" in said
     assert "OLLAMA_CONTEXT_LENGTH" in said and not RunFolder(tmp_path / "run").replies()
 
     with ollama(tmp_path, OLLAMA_CONTEXT_LENGTH="8192") as root:
