@@ -50,7 +50,7 @@ class SharedPrefixes:
         return self._open[name][1]
 
     def drop(self) -> None:
-        """Close all with no backward pass, since no gradient has reached them."""
+        """Forget those that are still open. No gradient may have reached them."""
         self._open.clear()
 
     def shorten(

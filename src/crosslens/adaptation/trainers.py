@@ -135,26 +135,30 @@ class _Reinforced(_FrameTrainer, GRPOTrainer):  # type: ignore[misc]
                 return super().compute_loss(model, inputs, *args, **kwargs)
 
         def score(rows: list[int], keeps_prompt: bool) -> Any:
-            some = {name: v[rows] if v.ndim else v for name, v in inputs.items()}
+            taken = rows or [lengths.index(min(lengths))]  # with no rows, one that weighs nothing
+            some = {name: v[taken] if v.ndim else v for name, v in inputs.items()}
+            some["advantages"] *= bool(rows)
             for name in ("completion_ids", "completion_mask"):
-                some[name] = some[name][:, : max(lengths[row] for row in rows)]
+                some[name] = some[name][:, : max(lengths[row] for row in taken)]
             awaited = [name_prefix(self.prompt, length)] * keeps_prompt
-            with self.show([self.prompt] * len(rows), [length] * len(rows), awaited):
+            with self.show([self.prompt] * len(taken), [length] * len(taken), awaited):
                 return super(_Reinforced, self).compute_loss(model, some, *args, **kwargs)
 
         length, lengths = self.prompt.length - 1, inputs["completion_mask"].sum(1).tolist()
-        if not (rows := inputs["advantages"].nonzero()[:, 0].tolist()):
-            # All scored the same, so the gradient is 0. The shortest stands for them.
-            loss = score([lengths.index(min(lengths))], keeps_prompt=True)
-            self.prefixes.drop()
-            return loss
-        *earlier, last = split_into_batches({row: lengths[row] for row in rows}, self.pass_tokens)
+        # A reply with no advantage gives no gradient, as when all have scored the same.
+        sizes = {row: lengths[row] for row in inputs["advantages"].nonzero().flatten().tolist()}
+        passes = list(split_into_batches(sizes, self.pass_tokens))
+        # Processes wait for one another in every pass, so all make the same number.
+        counts = self.accelerator.gather(torch.tensor([len(passes)], device=self.args.device))
+        *earlier, last = [[]] * (max(1, int(counts.max())) - len(passes)) + passes
         loss = 0
         for rows in earlier:  # the trainer takes only the last pass back
             with self.accelerator.no_sync(model):
                 self.accelerator.backward(part := score(rows, keeps_prompt=True))
             loss += part.detach()
-        return loss + score(last, keeps_prompt=False)
+        loss += score(last, keeps_prompt=not last)
+        self.prefixes.drop()
+        return loss
 
 
 def refuse_unknown_trl() -> None:
