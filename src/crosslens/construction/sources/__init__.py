@@ -17,6 +17,7 @@ SOURCES = {
     "meva": "a folder with MEVA's *.activities.yml files anywhere below it",
     "ego-exo4d": "the folder that holds Ego-Exo4D's takes.json",
     "agibot": "the folder that holds AgiBot World's task_info",
+    "lerobot": "a LeRobot data set's folder, with meta/info.json, or a folder of them",
     "tracks": "a manifest of your cameras and their track files",
     "simulated": "",
 }

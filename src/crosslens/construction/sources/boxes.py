@@ -11,6 +11,7 @@ Sample = tuple[float, Box, bool]
 
 _SMALLEST = 0.04
 """The share of the picture's height below which a thing is hard to make out in a shrunk frame."""
+_NEAR_BORDER = 0.1
 _SIDES = ("at the left", "in the middle", "at the right")
 
 
@@ -70,27 +71,43 @@ def runs(states: Sequence[tuple[float, str]]) -> Iterator[tuple[str, float, floa
         yield state, times[0], times[-1]
 
 
-def passages(entity: Entity, cameras: Mapping[str, Camera]) -> Iterator[Event]:
-    """An entity's comings and goings in each picture, for tracks that have no actions."""
+def passages(
+    entity: Entity,
+    cameras: Mapping[str, Camera],
+    *,
+    is_predicted: bool = False,
+    with_sides: bool = True,
+) -> Iterator[Event]:
+    """Yield an entity's comings and goings in each picture, for tracks that have no actions.
+
+    A track that `is_predicted` may start or end anywhere because the tracker lost its object, so
+    only those near the picture's border are beyond doubt.
+    """
     for number, stay in enumerate(entity.sightings):
         camera = cameras[stay.camera]
         # Something that is there for a moment, or is never clear, may well go unnoticed.
         plain = stay.times[-1] - stay.times[0] >= 1 and any(stay.clear)
-        for verb, at, edge in ("comes into", 0, camera.start), ("goes out of", -1, camera.end):
+        for verb, at, edge in (
+            ("comes into", 0, camera.known_start),
+            ("goes out of", -1, camera.end),
+        ):
             time, box = stay.times[at], stay.boxes[at]
             if abs(time - edge) < 1.5 / camera.fps:
                 continue
             middle = (box[0] + box[2]) / 2
             # Near a border it counts on both sides, but is named on neither.
             sides = sorted({min(max(int((middle + by) * 3), 0), 2) for by in (-0.05, 0.05)})
-            for side in sides:
+            is_inside = min(box[0], box[1], 1 - box[2], 1 - box[3]) > _NEAR_BORDER
+            is_sure = plain and abs(time - edge) >= 1 and not (is_predicted and is_inside)
+            places = {side: _SIDES[side] for side in sides} if with_sides else {0: ""}
+            for side, place in places.items():
                 yield Event(
                     id=f"{entity.id}/{number}/{verb} {side}",
                     subject=indefinite(entity.category),
-                    action=f"{verb} view {_SIDES[side]}",
+                    action=f"{verb} view {place}".rstrip(),
                     start=time,
                     end=time,
                     actor=entity.id,
                     cameras=[stay.camera],
-                    clear=plain and len(sides) == 1 and abs(time - edge) >= 1,
+                    clear=is_sure and len(places) == 1,
                 )

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from defusedxml import DefusedXmlException, ElementTree
 
 from crosslens.construction.graph import Box
-from crosslens.construction.sources.marks import Mark, Tracks, checked_mark, noun, numbers_in
+from crosslens.construction.sources.marks import Mark, Tracks, make_mark, noun, parse_numbers
 from crosslens.core import InputError
 from crosslens.core.files import read_text
 from crosslens.core.values import id_text, quote_value
@@ -26,35 +26,38 @@ def read_cvat(path: Path, id_attribute: str) -> Tracks:
         raise InputError(f"{path} has no tracks. Export it as 'CVAT for video 1.1'.")
     if len({element.get("task_id") for element in elements}) > 1:
         raise InputError(f"{path} holds several tasks. Export each camera's task by itself.")
-    found = _described(root, path)
+    found = _describe(root, path)
     numbers = [element.get("id", "") for element in elements]
     in_turn = set(numbers) == set(map(str, range(len(numbers))))
     found.ids_are_places = in_turn and not id_attribute
+    found.is_predicted = any(element.get("source") == "auto" for element in elements)
     for number, element in zip(numbers, elements, strict=True):
         place = f"{path}, track {quote_value(number)}"
         id = _identity(element, id_attribute, place) if id_attribute else number
         for shape in element:
             mark = _mark(shape, id_attribute, f"{place}, frame {quote_value(shape.get('frame'))}")
+            if mark.frame < found.first:
+                raise InputError(
+                    f"{place} has a shape on frame {mark.frame:,}, but the task is annotated only "
+                    f"from frame {found.first:,}. Export it again."
+                )
             found.add(id, noun(element.get("label", "")), mark)
     return found
 
 
-def _described(root: Element, path: Path) -> Tracks:
+def _describe(root: Element, path: Path) -> Tracks:
     def whole(name: str) -> int:
-        return int(numbers_in([root.findtext(f"meta//{name}") or "0"], f"{path}, {name}")[0])
+        return int(parse_numbers([root.findtext(f"meta//{name}") or "0"], f"{path}, {name}")[0])
 
-    # Nothing would tell the frames before it from frames with nothing in them.
-    if first := whole("start_frame"):
-        raise InputError(
-            f"{path} is annotated only from frame {first:,}. Export the whole task, not one job, "
-            "or cut the video there and annotate it from its start."
-        )
+    first = whole("start_frame")  # Shapes keep the frame numbers of the whole video.
     step = re.search(r"step\s*=\s*([1-9]\d{0,5})", root.findtext("meta//frame_filter") or "")
     size = whole("original_size/width"), whole("original_size/height")
     return Tracks(
-        frames=max(whole("size"), whole("stop_frame") + 1 if step else 0),
+        first=first,
+        frames=max(first + whole("size"), whole("stop_frame") + 1 if step else 0),
         size=size if all(size) else None,
         interpolated=True,
+        layout="corners",
         step=int(step[1]) if step else 1,
         source=root.findtext("meta//source") or "",
     )
@@ -74,8 +77,8 @@ def _identity(track: Element, name: str, where: str) -> str:
 
 
 def _mark(shape: Element, id_attribute: str, where: str) -> Mark:
-    (frame,) = numbers_in([shape.get("frame")], where)
-    mark = checked_mark(frame, _outline(shape, where), shape.get("occluded") != "1", where)
+    (frame,) = parse_numbers([shape.get("frame")], where)
+    mark = make_mark(frame, _outline(shape, where), shape.get("occluded") != "1", where)
     if shape.get("outside") == "1":
         return Mark(mark.frame, None)
     named = ((item.get("name", ""), item.text or "") for item in shape.findall("attribute"))
@@ -87,7 +90,7 @@ def _outline(shape: Element, where: str) -> Box:
     """The upright box around a shape."""
 
     def read(*names: str) -> list[float]:
-        return numbers_in([shape.get(name) for name in names], where)
+        return parse_numbers([shape.get(name) for name in names], where)
 
     match shape.tag:
         case "box":
@@ -99,10 +102,10 @@ def _outline(shape: Element, where: str) -> Box:
             left, top, width, height = read("left", "top", "width", "height")
             right, bottom = left + width, top + height
         case "polygon" | "polyline" | "points":
-            return _around(numbers_in(re.split("[,;]", shape.get("points", "")), where), where)
+            return _around(parse_numbers(re.split("[,;]", shape.get("points", "")), where), where)
         case _:
             raise InputError(f"{where} is a {shape.tag}. Annotate it as a box or a polygon.")
-    if not (turn := math.radians(numbers_in([shape.get("rotation", "0")], where)[0])):
+    if not (turn := math.radians(parse_numbers([shape.get("rotation", "0")], where)[0])):
         return left, top, right, bottom
     cos, sin, width, height = abs(math.cos(turn)), abs(math.sin(turn)), right - left, bottom - top
     wider, taller = width * (cos - 1) + height * sin, width * sin + height * (cos - 1)

@@ -119,8 +119,8 @@ def _clause(text: str) -> str:
     return text.lower() if text.isupper() or text.istitle() else text[:1].lower() + text[1:]
 
 
-def merged(events: list[Event], margin: float) -> list[Event]:
-    """One event for all the rows in which cameras saw the same actor do the same thing."""
+def merge_events(events: list[Event], margin: float) -> list[Event]:
+    """Return one event for all the rows in which cameras saw the same actor do the same thing."""
     kept: list[Event] = []
     going: list[Event] = []
     for event in sorted(events, key=lambda event: event.start):

@@ -2,22 +2,32 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from crosslens.construction.graph import MOST_SECONDS
-from crosslens.construction.sources.track_files import READERS
+from crosslens.construction.sources.marks import LAYOUTS
+from crosslens.construction.sources.track_files import COLUMNS
 from crosslens.core import InputError, Video
-from crosslens.core.errors import unknown
+from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import Row, column_name, read_toml
-from crosslens.core.values import parse_number, parse_seconds, quote_value, resolve_path
+from crosslens.core.values import id_text, parse_number, parse_seconds, quote_value, resolve_path
 from crosslens.media.files import list_media
 
-FORMATS = (*READERS, "cvat")
-_SHARED = ("tracks", "format", "classes", "id_attribute", "fps", "size", "duration")
+FORMATS = (*COLUMNS, "cvat", "coco-video", "label-studio")
+_SPELLINGS = {name.replace("-", ""): name for name in FORMATS} | dict.fromkeys(
+    ("coco", "cocovid"), "coco-video"
+)
+_BY_SUFFIX = {".xml": "cvat", ".json": "json"}
+"""Which of the two kinds of JSON a file is, its content tells."""
+_SHARED = (
+    *("tracks", "format", "boxes", "classes", "id_attribute", "min_confidence"),
+    *("fps", "size", "size_checked", "duration"),
+)
 """Set at the top for every camera, or in a camera for that one."""
 _SCENE = ("version", "cameras", "events", "global_ids", "all_objects", "margin", *_SHARED)
 _CAMERA = ("name", "video", "offset", "id", *_SHARED)
@@ -36,11 +46,15 @@ class CameraEntry:
     duration: float | None
     tracks: Path | None
     format: str
+    boxes: str
+    """One of `LAYOUTS`, or empty if the manifest does not say."""
     id: str
     classes: tuple[str, ...]
     id_attribute: str
+    min_confidence: float | None
     fps: float | None
     size: tuple[int, int] | None
+    size_checked: bool
 
     @property
     def is_folder(self) -> bool:
@@ -56,6 +70,29 @@ class CameraEntry:
             str(self.video), fps=rate, files=tuple(map(str, self.files)), square_pixels=True
         )
 
+    def choose(self, videos: Sequence[tuple[object, str]]) -> int:
+        """Return which of the videos in its file of tracks, each an id and a path, is its own."""
+        if len(videos) == 1 and not (self.format == "aicity" and videos[0][0]):
+            return 0
+        own = _split_path(self.id or str(self.video))
+
+        def fit(at: int) -> tuple[bool, int, bool]:
+            id, name = videos[at]
+            # Cameras' videos often have one name, each in a folder of its own.
+            pairs = zip(reversed(own), reversed(_split_path(name)), strict=False)
+            alike = len([*takewhile(lambda pair: pair[0] == pair[1], pairs)])
+            is_named = not self.id and camera_name(name or "?").casefold() == self.name.casefold()
+            return bool(self.id) and id_text(id) == self.id, alike, is_named
+
+        fits = [fit(at) for at in range(len(videos))]
+        if not fits or not any(best := max(fits)) or fits.count(best) > 1:
+            listed = (f"{id} ({name})" if name and name != id else str(id) for id, name in videos)
+            raise InputError(
+                f"{self.where}: {self.tracks} has no single camera {self.id or self.video.name}. "
+                f"Give this one's `id`, of {join_names(listed) or 'none'}."
+            )
+        return fits.index(best)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Manifest:
@@ -63,12 +100,13 @@ class Manifest:
     cameras: list[CameraEntry]
     events: Path | None
     global_ids: bool
-    all_objects: bool
+    all_objects: bool | None
+    """What the user says of whether every object has one whole track, if anything."""
     margin: float
 
 
 def read_manifest(path: Path) -> Manifest:
-    top = _known(read_toml(path), _SCENE, str(path))
+    top = _check_keys(read_toml(path), _SCENE, str(path))
     if top.get("version", 1) != 1:
         raise top.error("version", "This crosslens reads manifests of version 1.")
     tables = top.get("cameras")
@@ -79,7 +117,7 @@ def read_manifest(path: Path) -> Manifest:
     shared, file = {key: top[key] for key in _SHARED if key in top}, partial(_path, path.parent)
     cameras = []
     for number, table in enumerate(tables, 1):
-        own = _known(table, _CAMERA, f"{path}, camera {number}")
+        own = _check_keys(table, _CAMERA, f"{path}, camera {number}")
         cameras.append(_camera(Row(shared | own, own.where), file))
     if len({camera.name.casefold() for camera in cameras}) < len(cameras):
         raise top.error("cameras", "Two of them have the same name. Give each its own `name`.")
@@ -92,7 +130,7 @@ def read_manifest(path: Path) -> Manifest:
         global_ids=_optional(
             top, "global_ids", _flag, aicity or all(c.id_attribute for c in cameras)
         ),
-        all_objects=_optional(top, "all_objects", _flag, not aicity),
+        all_objects=_optional(top, "all_objects", _flag, False if aicity else None),
         # No time that was noted from a video is better than a few frames.
         margin=max(_optional(top, "margin", _duration, 1.0), 0.1),
     )
@@ -106,18 +144,19 @@ def camera_name(text: object) -> str:
     return f"Camera {name}" if name.isdecimal() else name
 
 
+def _split_path(path: str) -> list[str]:
+    """Return a path's parts as they survive an upload or a change of container."""
+    *folders, name = PureWindowsPath(path.casefold().replace(" ", "_")).parts or [""]
+    return [*folders, re.sub(r"\.[a-z][a-z0-9]{1,3}$", "", name)]
+
+
 def _camera(row: Row, file: Callable[[Any], Path]) -> CameraEntry:
     video, *others = row.read("video", lambda value: [*map(file, _listed(value))])
     tracks = _optional(row, "tracks", file, None)
-    if tracks and tracks.suffix.lower() == ".xml":
-        row.setdefault("format", "cvat")
     if tracks and tracks.suffix.lower() == ".zip":
         raise row.error("tracks", f"Unzip {tracks.name}, and name the file of tracks inside it.")
-    if tracks and "format" not in row:
-        raise row.error("format", f"Say which format {tracks.name} has: {', '.join(FORMATS)}.")
-    form = re.sub(r"[\W_]", "", str(row.get("format", ""))).lower()
-    if tracks and form not in FORMATS:
-        raise row.error("format", str(unknown("format", form, FORMATS)))
+    form = _BY_SUFFIX.get(tracks.suffix.lower(), "table") if tracks else ""
+    form = _optional(row, "format", _format, form) if tracks else form
     return CameraEntry(
         where=row.where,
         name=_optional(row, "name", camera_name, camera_name(row.get("id", video.stem or "1"))),
@@ -127,15 +166,20 @@ def _camera(row: Row, file: Callable[[Any], Path]) -> CameraEntry:
         duration=_optional(row, "duration", _duration, None),
         tracks=tracks,
         format=form,
-        id=row.read("id", lambda id: f"{parse_number(id):.0f}") if form == "aicity" else "",
+        boxes=_optional(row, "boxes", _layout, ""),
+        id=row.read("id", lambda id: f"{parse_number(id):.0f}")
+        if form == "aicity"
+        else id_text(row.get("id", "")),
         classes=_optional(row, "classes", _names, ()),
         id_attribute=str(row.get("id_attribute", "")),
+        min_confidence=_optional(row, "min_confidence", parse_number, None),
         fps=_optional(row, "fps", _rate, None),
         size=_optional(row, "size", _size, None),
+        size_checked=_optional(row, "size_checked", _flag, False),
     )
 
 
-def _known(table: Mapping[str, Any], names: tuple[str, ...], where: str) -> Row:
+def _check_keys(table: Mapping[str, Any], names: tuple[str, ...], where: str) -> Row:
     row = Row({column_name(key): value for key, value in table.items()}, where)
     for key in row:
         if key not in names:
@@ -161,6 +205,18 @@ def _flag(value: object) -> bool:
     if answer is None:
         raise ValueError(f"Write true or false, not {quote_value(value)}.")
     return answer
+
+
+def _format(value: object) -> str:
+    if (name := re.sub(r"[\W_]", "", str(value)).lower()) not in _SPELLINGS:
+        raise ValueError(str(unknown("format", name, FORMATS)))
+    return _SPELLINGS[name]
+
+
+def _layout(value: object) -> str:
+    if (name := str(value).strip().lower().replace("center", "centre")) not in LAYOUTS:
+        raise ValueError(str(unknown("kind of boxes", name, LAYOUTS)))
+    return name
 
 
 def _offset(value: object) -> float:

@@ -2,30 +2,35 @@
 
 import math
 import os
-import statistics
 from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 
+from crosslens.construction.budget import PROTOCOL_FILE
 from crosslens.construction.claims import indefinite
 from crosslens.construction.graph import Camera, Entity, Event, Scene, Sighting
 from crosslens.construction.sources import Order
 from crosslens.construction.sources.boxes import Sample, passages, runs, seen_by, sightings
-from crosslens.construction.sources.consistency import complete, refuse_mixed_up, timeline_of
-from crosslens.construction.sources.cvat import read_cvat
-from crosslens.construction.sources.event_table import entity_id, merged, read_events
+from crosslens.construction.sources.consistency import (
+    read_timeline,
+    refuse_mix_ups,
+    settle_rate_and_size,
+)
+from crosslens.construction.sources.doubts import refuse_corners, refuse_detections
+from crosslens.construction.sources.event_table import entity_id, merge_events, read_events
 from crosslens.construction.sources.manifest import CameraEntry, Manifest, read_manifest
 from crosslens.construction.sources.marks import Track, Tracks
-from crosslens.construction.sources.track_files import READERS
+from crosslens.construction.sources.track_readers import read_tracks
+from crosslens.construction.sources.trust import weigh_tracks
 from crosslens.core import InputError
-from crosslens.core.errors import join_names
 from crosslens.media.store import FrameStore
 
 
 def scenes(order: Order) -> Iterator[Scene]:
     root = order.root
-    home, paths = (root.parent, [root]) if root.is_file() else (root, sorted(root.rglob("*.toml")))
+    # A benchmark that was generated inside the folder has a TOML file too.
+    found = (path for path in root.rglob("*.toml") if path.name != PROTOCOL_FILE)
+    home, paths = (root.parent, [root]) if root.is_file() else (root, sorted(found))
     with FrameStore() as store:
         for path in paths:
             scene = _scene(read_manifest(path), store, path.relative_to(home).with_suffix(""))
@@ -45,93 +50,81 @@ def _portable(video: Path, home: Path, out: Path) -> str:
 
 
 def _read(manifest: Manifest, store: FrameStore) -> tuple[list[Tracks], dict[str, float]]:
-    """Each camera's tracks, and by name how long those cameras run for which that is known."""
-    read_lines = cache(lambda form, file, classes: READERS[form](file, classes))
-    files, durations = [], {}
-    for entry in manifest.cameras:
-        if entry.tracks is None:
-            found = Tracks()
-        elif entry.format == "cvat":
-            found = read_cvat(entry.tracks, entry.id_attribute)
-        elif entry.id in (by_camera := read_lines(entry.format, entry.tracks, entry.classes)):
-            found = by_camera[entry.id]
-        else:
-            raise InputError(
-                f"{entry.where}: {entry.tracks} has no camera {entry.id}, only "
-                f"{join_names(by_camera) or 'empty lines'}."
-            )
-        for track in found.tracks.values():
-            track.marks.sort(key=lambda mark: mark.frame)
-        if not found.interpolated:
-            found.step = _usual_step(found)
-        complete(found, entry, video := timeline_of(entry, found, store))
-        files.append(found)
+    """Return each camera's tracks, and by name how long the cameras run, where that is known."""
+    files, durations = read_tracks(manifest.cameras), {}
+    for entry, found in zip(manifest.cameras, files, strict=True):
+        refuse_detections(found, entry)
+        settle_rate_and_size(found, entry, video := read_timeline(entry, found, store))
+        refuse_corners(found, entry)
         if seconds := entry.duration or (video and video.duration_seconds):
             durations[entry.name] = seconds
-    refuse_mixed_up(manifest.cameras, files)
+    refuse_mix_ups(manifest.cameras, files)
     if manifest.global_ids and len(files) > 1 and all(found.ids_are_places for found in files):
         raise InputError(
-            f"{manifest.path}: CVAT numbers each export's tracks from 0, so equal numbers are not "
-            "the same object. Name the attribute that holds each object's id as id_attribute, or "
-            'write id_attribute = "id" if the numbers do agree.'
+            f"{manifest.path}: CVAT numbers each export's tracks from 0, and Label Studio names "
+            "them at random, so ids do not follow an object. Name the attribute that holds each "
+            'object\'s id as id_attribute, or write id_attribute = "id" if they do agree.'
         )
     return files, durations
 
 
 def _scene(manifest: Manifest, store: FrameStore, name: Path) -> Scene:
     files, durations = _read(manifest, store)
+    trust = weigh_tracks(manifest, files)
     # Between two annotated frames, nobody knows when a thing came or went.
     margin = max(manifest.margin, *(found.step / found.fps if found.fps else 0 for found in files))
     entities: dict[str, Entity] = {}
-    states: list[Event] = []
+    labelled: list[Event] = []
     for entry, found in zip(manifest.cameras, files, strict=True):
         for number, track in found.tracks.items():
             key = entity_id(manifest, entry.name, number)
             entity = entities.setdefault(key, Entity(id=key, category=track.category))
-            if entity.category != track.category:
+            if entity.category != track.category and not trust.is_predicted:
                 raise InputError(
                     f"{entry.where}: the id {number} is {indefinite(track.category)} here, and "
                     f"{indefinite(entity.category)} in another camera. Check global_ids."
                 )
+            entity.model_labelled |= found.is_predicted
             entity.sightings += _sightings(track, found, entry)
-            states += _states(track, entity, found, entry)
+            labelled += _states(track, entity, found, entry)
+        labelled += _stretches(found, entry)
 
     events = read_events(manifest.events, manifest, entities, durations) if manifest.events else []
     cameras = {
         entry.name: _camera(entry, found, events)
         for entry, found in zip(manifest.cameras, files, strict=True)
     }
-    events += states
-    if manifest.global_ids:
+    events += labelled
+    if trust.global_ids:
         for event in events:
             if event.actor in entities:
                 others, _ = seen_by(entities[event.actor], event.start, event.end)
                 event.cameras += [camera for camera in others if camera not in event.cameras]
-        events = merged(events, margin)
-    tracked = all(entry.tracks for entry in manifest.cameras)
-    if not manifest.events:
-        events += (event for entity in entities.values() for event in passages(entity, cameras))
+    if manifest.global_ids:
+        events = merge_events(events, margin)
+    for entity in () if manifest.events else entities.values():
+        for event in passages(
+            entity, cameras, is_predicted=trust.is_predicted, with_sides=trust.positions
+        ):
+            seams = trust.seams.get((entity.id, event.cameras[0]), ())
+            event.clear &= all(abs(event.start - seam) > margin for seam in seams)
+            events.append(event)
     return Scene(
         id=name.as_posix(),
         cameras=list(cameras.values()),
-        entities=[entity for entity in entities.values() if entity.sightings],
+        entities=[entity for entity in entities.values() if entity.sightings and trust.positions],
         events=events,
-        global_ids=manifest.global_ids,
-        all_entities=manifest.all_objects and tracked,
-        all_events=manifest.all_objects or bool(manifest.events),
+        global_ids=trust.global_ids,
+        all_entities=trust.all_entities,
+        all_events=trust.all_events,
+        countable=trust.countable,
         margin_seconds=margin,
     )
 
 
-def _usual_step(found: Tracks) -> int:
-    tracks = found.tracks.values()
-    steps = [b.frame - a.frame for track in tracks for a, b in pairwise(track.marks[:50])]
-    return max(1, statistics.median_low(steps or [1]))
-
-
 def _sightings(track: Track, found: Tracks, entry: CameraEntry) -> list[Sighting]:
-    assert found.fps and found.size
-    (width, height), stays = found.size, []
+    assert found.fps
+    (width, height), stays = found.extent, []
     # A gap is an absence once it is over a second long, or more if boxes are sparse.
     bridge = math.inf if found.interpolated else max(1, 1.5 * found.step / found.fps)
     for _, marks in groupby(track.marks, key=lambda mark: mark.box is None):
@@ -139,16 +132,18 @@ def _sightings(track: Track, found: Tracks, entry: CameraEntry) -> list[Sighting
             (
                 entry.offset + found.seconds(frame),
                 (box[0] / width, box[1] / height, box[2] / width, box[3] / height),
-                uncovered,
+                uncovered and not track.is_doubtful,
             )
-            for frame, box, uncovered, _ in marks
+            for frame, box, uncovered, *_ in marks
             if box
         ]
         stays += sightings(entry.name, samples, bridge)
     if found.step > 1:
         end = entry.offset + found.frames / found.fps
         for stay in stays:
-            _widen(stay, (found.step - 1) / found.fps, entry.offset, end)
+            _widen(
+                stay, (found.step - 1) / found.fps, entry.offset + found.seconds(found.first), end
+            )
     return stays
 
 
@@ -185,10 +180,28 @@ def _states(track: Track, entity: Entity, found: Tracks, entry: CameraEntry) -> 
                 )
 
 
+def _stretches(found: Tracks, entry: CameraEntry) -> Iterator[Event]:
+    """Labels on the timeline have no actor, and only fit into a sentence as quotations."""
+    for number, (label, first, last) in enumerate(found.stretches):
+        start, end = (round(entry.offset + found.seconds(at), 3) for at in sorted((first, last)))
+        yield Event(
+            id=f"{entry.name}/timeline/{number}",
+            subject="the video",
+            action=f'shows "{label}"',
+            start=start,
+            end=end,
+            cameras=[entry.name],
+            model_labelled=found.is_predicted,
+        )
+
+
 def _camera(entry: CameraEntry, found: Tracks, events: Sequence[Event]) -> Camera:
     """Without a duration, a camera is known to run only as far as the annotations do."""
     ends = [event.end for event in events if not entry.tracks or entry.name in event.cameras]
     end = max([entry.offset + found.frames / (found.fps or 1), *ends])
+    if entry.duration is not None:
+        # A file that starts late covers only a part, after which nothing is known either.
+        end = min(entry.offset + entry.duration, end if found.first else math.inf)
     try:
         return Camera(
             name=entry.name,
@@ -198,7 +211,10 @@ def _camera(entry: CameraEntry, found: Tracks, events: Sequence[Event]) -> Camer
             size=found.size,
             fps=found.fps or 0,
             start=entry.offset,
-            end=round(end if entry.duration is None else entry.offset + entry.duration, 3),
+            annotated_from=round(entry.offset + found.seconds(found.first), 3)
+            if found.first
+            else None,
+            end=round(end, 3),
         )
     except ValueError as error:
         raise InputError(f"{entry.where}: {error}") from error
