@@ -29,7 +29,7 @@ _BARREN_VISITS = 2
 _KEYS_KEPT = 100
 _DRAFTS_KEPT = 30
 _KEYS_TRIED = 25
-_PICKS = 8
+_PICKS = 12
 
 
 def draw_balanced(
@@ -41,11 +41,18 @@ def draw_balanced(
     Others have fewer than four only if nothing was found, as with three cameras to choose from.
     """
     used: dict[str, set[Hashable]] = {name: set() for name in recipes}
+    tallies = {name: CueTally(Random(f"{seed} {name} ties")) for name in recipes}
     size = OPTIONS
     while size > 1:
         # A seed of its own for each form, so that asking for one leaves the others alone.
         matchers = {
-            name: _Matcher(recipe, min(size, recipe.options), used[name], Random(f"{seed} {name}"))
+            name: _Matcher(
+                recipe,
+                min(size, recipe.options),
+                used[name],
+                tallies[name],
+                Random(f"{seed} {name}"),
+            )
             for name, recipe in recipes.items()
             if not any(used.values()) or (recipe.events and size == OPTIONS - 1)
         }
@@ -80,13 +87,15 @@ _Pool = dict[Value, list[_Waiting]]
 
 
 class _Matcher:
-    def __init__(self, recipe: Recipe, size: int, used: set[Hashable], rng: Random) -> None:
+    def __init__(
+        self, recipe: Recipe, size: int, used: set[Hashable], tally: CueTally, rng: Random
+    ) -> None:
         self.recipe, self.size, self.used, self.rng = recipe, size, used, rng
         self.largest = 0
         """The most answers that a question could have had."""
         self.tried: set[Hashable] = set()
         self.pools: dict[Hashable, _Pool] = defaultdict(dict)
-        self.tally = CueTally(rng)
+        self.tally = tally
 
     def sets(self, scenes: Sequence[IndexedScene]) -> Iterator[list[Posed]]:
         """Visit the scenes in turn. One is left once its visits have been fruitless for a while,

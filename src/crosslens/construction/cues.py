@@ -17,7 +17,7 @@ from typing import NamedTuple
 from crosslens.construction.claims import Act, Thing, Value, words
 from crosslens.construction.families.draft import Draft, rank
 
-_MOST_LEAD = 2
+_MOST_LEAD = 3
 """How many more times the guess may give the key one place than another."""
 _DOUBT = 4
 """The guess takes a cue as if it had come up this many more times, and told nothing."""
@@ -36,8 +36,8 @@ class CueTally:
         self._excess: dict[Hashable, float] = defaultdict(float)
         """How many more keys each cue has had than its share."""
         self._seen = Counter[Hashable]()
-        self._ranks = Counter[int]()
-        """How often the guess has put the key first, second and so on."""
+        self._ranks = Counter[tuple[int, int]]()
+        """Among so many options, how often the guess has put the key first, second and so on."""
 
     def admit(self, draft: Draft, choices: Iterable[tuple[Value, ...]]) -> Posed | None:
         """Count and return a question with one of these sets of false answers, if any is fair."""
@@ -48,15 +48,15 @@ class CueTally:
             if all(map(self._is_within_luck, _weigh(named).items())):
                 worded = [list(dict.fromkeys(_word_cues(draft, o, options))) for o in options]
                 cues = [one + other for one, other in zip(named, worded, strict=True)]
-                place = self._guess(cues)
-                lead = self._ranks[place] - min(self._ranks[n] for n in range(len(options)))
+                size, place = len(options), self._guess(cues)
+                lead = self._ranks[size, place] - min(self._ranks[size, n] for n in range(size))
                 fair.append((lead, place, wrong, cues))
         if not fair:
             return None
         lead, place, wrong, cues = min(fair, key=lambda found: found[0])
         if lead >= _MOST_LEAD:
             return None
-        self._ranks[place] += 1
+        self._ranks[len(cues), place] += 1
         for cue, change in _weigh(cues).items():
             self._excess[cue] += change
             self._seen[cue] += 1
@@ -64,7 +64,8 @@ class CueTally:
 
     def _is_within_luck(self, change: tuple[Hashable, float]) -> bool:
         cue, by = change
-        return abs(self._excess[cue] + by) <= _luck(self._seen[cue])
+        # With equal room, two answers could both be owed the next key, and then none is fair.
+        return -1.5 <= (self._excess[cue] + by) / _luck(self._seen[cue]) <= 1
 
     def _guess(self, cues: Sequence[Sequence[Hashable]]) -> int:
         """Return how many options the guess prefers to the key, which is the first."""
@@ -79,8 +80,8 @@ class CueTally:
 
 
 def _luck(trials: int) -> float:
-    """Return how far a count may stray: a little over one standard deviation of fair draws."""
-    return 1.5 + 0.4 * math.sqrt(trials)
+    """Return how far a count may stray: about one standard deviation of fair draws."""
+    return 1.5 + 0.3 * math.sqrt(trials)
 
 
 def _weigh(cues: Sequence[Sequence[Hashable]]) -> dict[Hashable, float]:

@@ -41,10 +41,10 @@ _ONE, _FEW, _MANY = (1,), (2, 3), (3, 4, 4, 5)
 
 _CROSSVIEW: Mapping[str, Mapping[str, Recipe]] = {
     "temporal": {
-        "before": Recipe(relations.before, (EVENTS,), _MANY, events=4, patience=16),
-        "after": Recipe(relations.after, (EVENTS,), _MANY, events=4, patience=16),
+        "before": Recipe(relations.before, (EVENTS,), _MANY, events=4, patience=20),
+        "after": Recipe(relations.after, (EVENTS,), _MANY, events=4, patience=20),
         "during": Recipe(relations.during, (EVENTS,), _MANY, events=4, patience=16),
-        "between": Recipe(relations.between, (EVENTS,), _MANY, events=4, patience=16),
+        "between": Recipe(relations.between, (EVENTS,), _MANY, events=4, patience=6),
     },
     "spatio_temporal": {
         "event": Recipe(space.event_at_direction, (POSES, CAMERAS, EVENTS), patience=4),
@@ -58,12 +58,12 @@ _CROSSVIEW: Mapping[str, Mapping[str, Recipe]] = {
         "direction": Recipe(space.direction, (POSES, CAMERAS)),
         "distance": Recipe(space.distance, (POSES, CAMERAS)),
         "places": Recipe(space.places, (PLACES,), _FEW, options=3, patience=8),
-        "side": Recipe(space.side, (EVENTS, BOXES, CAMERAS), _FEW, patience=8),
+        "side": Recipe(space.side, (EVENTS, BOXES, CAMERAS), _FEW, patience=16),
     },
     "counting": {
         "instances": Recipe(pictures.instances, (BOXES, CAMERAS, IDS, ALL, COUNTABLE)),
         "occurrences": Recipe(
-            time.occurrences, (EVENTS, CAMERAS, ALL_EVENTS, COUNTABLE), (3, 4), patience=16
+            time.occurrences, (EVENTS, CAMERAS, ALL_EVENTS, COUNTABLE), (3, 4), patience=12
         ),
     },
     "best_camera": {

@@ -128,13 +128,20 @@ def _relate(
     is_plain = all(is_false(event) or excerpt.holds(event) for event in excerpt.matches(key[0]))
     if key[0] not in options or not is_plain:
         return None
+    timing, anchor = timing_cues(excerpt, options), anchors["anchor"][0]
+
+    def cues(option: Act, offered: Sequence[Act]) -> Iterator[Hashable]:
+        """Common sense knows that one action tends to follow another, above all in one place."""
+        yield from timing(option, offered)
+        yield from (option.action, (anchor.action, option.action), option in unseen)
+
     return Draft(
         excerpt=excerpt,
         slots={slot: act for slot, (act, _) in anchors.items()},
         key=key[0],
         wrong=find_false(excerpt, options, key[0], is_false),
         allows=lambda offered: len(unseen.intersection(offered)) > 1,
-        cues=timing_cues(excerpt, options),
+        cues=cues,
         events=[key[1], *events],
         several_cameras=several,
     )

@@ -54,9 +54,11 @@ def recorded(excerpt: Excerpt, rng: Random) -> Draft | None:
         return footage.scene.global_ids or other not in footage.overlapping[camera]
 
     worse = [c for c in footage.running(excerpt.start, excerpt.end) if c != camera and is_worse(c)]
-    # Among many cameras, one look would rule out those that never see such a thing.
+    # Among many cameras, one look would rule out those that never show such a thing plainly.
     if len(footage.cameras) > _OFFERED and not footage.scene.global_ids:
-        usual = {other.cameras[0] for other in footage.by_action[act.action]}
+        usual = {
+            other.cameras[0] for other in footage.by_action[act.action] if footage.showing(other)
+        }
         worse = [other for other in worse if other in usual]
     near = [c for c in worse if footage.cameras[c].site == footage.cameras[camera].site]
     return Draft(
@@ -64,7 +66,7 @@ def recorded(excerpt: Excerpt, rng: Random) -> Draft | None:
         slots={"anchor": act},
         key=camera,
         wrong=dict.fromkeys(near if len(near) >= _OFFERED - 1 else worse, "camera"),
-        cues=lambda option, _: [option],
+        cues=lambda option, _: [option, (act.action, option)],
         shows_options=True,
         events=[event],
     )
