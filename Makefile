@@ -5,7 +5,7 @@ SELDOM_IMPORTED := /(tests|rllib|kernels|_inductor|onnx)/|transformers/models/(?
 SERVERS ?= .venv/servers
 CONDA ?= $(firstword $(shell command -v micromamba; command -v mamba; command -v conda; true) micromamba)
 
-.PHONY: install demo test test-servers lint bench constraints
+.PHONY: install demo test test-servers docs lint bench constraints
 
 install: .venv/has-dev
 
@@ -37,6 +37,9 @@ $(SERVERS)/ready: tests/servers/vllm.txt tests/servers/stand_ins.py | install
 	$(SERVERS)/vllm/bin/pip install --quiet --no-compile --no-deps --requirement $<
 	$(SERVERS)/vllm/bin/python tests/servers/stand_ins.py $(SERVERS)/models
 	touch $@
+
+docs: install
+	$(BIN)/mkdocs build
 
 lint: install
 	$(BIN)/ruff check .
