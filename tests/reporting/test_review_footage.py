@@ -99,6 +99,11 @@ def test_any_footage_plays_in_step_for_hours(serve, look, tmp_path):
     assert frames_in_view(page) == [(0, 45), (1, 87), (2, 22), None]
     assert "Nothing was recorded until 5:00:00" in page.inner_text(".tile.blank")
 
+    go_to(page, 6.9)
+    press(page, "Space")
+    page.wait_for_selector(".tile:last-child:not(.blank)")  # five hours of nothing are skipped
+    press(page, "Space")
+
     go_to(page, 1)
     seen = page.evaluate(f"""async () => {{
       const seen = new Map();
@@ -218,6 +223,13 @@ def test_cameras_are_found_as_people_keep_them(files, cameras, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert [(n, len(paths)) for n, paths in find_cameras(tmp_path).items()] == [*cameras.items()]
+
+
+def test_times_in_names_give_the_first_offsets(serve, tmp_path):
+    for name in ("a/20240131_090130", "a/20240131_090230", "b/20240131_090000"):
+        write_video(tmp_path / f"{name}.mp4", 2)
+    serve(tmp_path)
+    assert offsets_in(tmp_path / "scene.toml") == [90, 0]
 
 
 def test_work_can_go_to_another_folder(serve, tmp_path):

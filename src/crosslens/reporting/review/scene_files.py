@@ -5,9 +5,10 @@ Both files may be edited by hand. One that review did not make is never written 
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ from crosslens.construction.authoring.recordings import find_cameras
 from crosslens.construction.ledger import stamp_files
 from crosslens.construction.rows import Record
 from crosslens.construction.sources.manifest import CameraEntry, camera_name, read_manifest
-from crosslens.core import InputError, View
+from crosslens.core import InputError, MediaError, Video, View
 from crosslens.core.disk import write_whole
 from crosslens.core.files import Row, column_name, each_row, read_rows, read_text, write_csv
+from crosslens.media.files import list_media
+from crosslens.media.recordings import read_start_times
 
 _HEADING = "# `crosslens review` wrote {}, and goes on using it while this line stays."
 """It names the file, so that a person's copy of it is not taken for review's own."""
@@ -76,22 +79,38 @@ def refuse_other_footage(manifest: Path, footage: Path) -> None:
 
 
 def start_manifest(footage: Path, folder: Path) -> Path:
-    """Write a manifest of the cameras in `footage`, all at offset 0, under a name that is free."""
+    """Write a manifest of the cameras in `footage`, under a name that is free."""
 
     def locate(path: Path) -> str:
         return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
+    found = find_cameras(footage)
     cameras = [
         {
             "name": camera_name(name),
             "video": [*map(locate, paths)] if len(paths) > 1 else locate(paths[0]),
-            "offset": 0.0,
+            "offset": offset,
         }
-        for name, paths in find_cameras(footage).items()
+        for (name, paths), offset in zip(found.items(), _read_offsets(found.values()), strict=True)
     ]
     path = _choose_name(folder / "scene.toml")
     write_whole(path, f"{_HEADING.format(path.name)}\n\n{tomlkit.dumps({'cameras': cameras})}")
     return path
+
+
+def _read_offsets(cameras: Iterable[Sequence[Path]]) -> list[float]:
+    """Return the offsets that times in the files' names give, or else 0 for every camera."""
+    files = [
+        [file for path in paths for file in list_media(Video(str(path))).recordings or [str(path)]]
+        for paths in cameras
+    ]
+    with suppress(MediaError):
+        if times := read_start_times([file for own in files for file in own]):
+            remaining = iter(times)
+            starts = [min(islice(remaining, len(own))) for own in files]
+            if max(starts) - min(starts) <= _MOST_OFFSET_SECONDS:
+                return [round(start - min(starts), 3) for start in starts]
+    return [0.0] * len(files)
 
 
 class SceneFiles:

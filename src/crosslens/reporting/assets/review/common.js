@@ -83,11 +83,16 @@ function matchesSearch(...texts) {
 }
 
 function fillList(entries, chosen) {
-  const [list, place] = [$("list"), $("list").scrollTop];
+  const list = $("list");
   list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  const isSame = entries.length === list.children.length && entries.every((entry, at) => entry === list.children[at]);
-  if (!isSame) list.replaceChildren(...entries);
-  list.scrollTop = place;
+  // Entries that stay are left in place, so that the list does not jump.
+  const wanted = new Set(entries);
+  for (const old of [...list.children]) if (!wanted.has(old)) old.remove();
+  let next = list.firstElementChild;
+  for (const entry of entries) {
+    if (entry === next) next = next.nextElementSibling;
+    else list.insertBefore(entry, next);
+  }
   chosen?.setAttribute("aria-current", "true");
 }
 

@@ -184,7 +184,7 @@ $("search").onkeydown = (event) => {
   if (event.key !== "Enter" && event.key !== "ArrowDown") return;
   event.stopPropagation();
   $("search").blur();
-  $("list").firstElementChild?.click();
+  $("list").querySelector("a")?.click();
 };
 $("status").onchange = $("sample").onchange = () => enqueue(async () => {
   $("status").blur();

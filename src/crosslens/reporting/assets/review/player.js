@@ -25,7 +25,8 @@ const playRate = () => (onStage().length > 6 ? 8 : 15) / $("speed").value;
 
 function extent() {
   const cameras = playable().filter((camera) => camera !== player.held?.camera);
-  if (!cameras.length) return [0, 1];
+  // With no video at hand, the timeline still shows when the evidence is.
+  if (!cameras.length) return [0, Math.max(1, ...(sheet?.clues ?? []).map(({ end }) => end + 1))];
   return [Math.min(...cameras.map((c) => c.offset)), Math.max(...cameras.map((c) => c.offset + c.duration)) - 2 * ROUNDING];
 }
 
@@ -57,6 +58,8 @@ function chooseCamera(camera) {
   arrangeTiles();
   drawTimeline();
   markChosenSetup();
+  const lane = $("lanes").querySelector(".chosen");
+  if (lane) $("lanes").scrollTop = lane.offsetTop - $("lanes").offsetTop - $("lanes").clientHeight / 3;
 }
 
 function toggleEnlarged() {
@@ -117,7 +120,10 @@ function setPlaying(playing, stopAt = Infinity) {
 function tick(now) {
   if (!player.playing) return;
   const end = Math.min(player.stopAt, extent()[1]);
-  const time = Math.min(player.time + (clamp(now - lastTick, 0, 250) / 1000) * $("speed").value, end);
+  const due = player.time + (clamp(now - lastTick, 0, 250) / 1000) * $("speed").value;
+  const recorded = playable().flatMap(recordedSpans).filter(([, stop]) => due < stop);
+  // Time in which no camera recorded is skipped.
+  const time = Math.min(Math.max(due, Math.min(...recorded.map(([start]) => start))), end);
   const hasFrame = (camera) => stretches.has(playStretch(camera, ownTime(camera, time), playRate()));
   const isReady = onStage().every((camera) => !isMoving(camera) || !isRunning(camera, time) || hasFrame(camera));
   lastTick = now;
@@ -153,7 +159,7 @@ function paintTile(camera) {
   }
   camera.frame = frame?.image ? frame : null;
   const note = camera.problem ?? due?.problem ?? (runs ? "" : tellAbsence(camera));
-  if (camera.note.textContent !== note) camera.note.textContent = note;
+  if (camera.note.title !== note) Object.assign(camera.note, { title: note, textContent: note.replace(/^\/\S*\//, "") });
   const isShown = camera.shown?.some(([start, end]) => start - ROUNDING <= player.time && player.time <= end + ROUNDING);
   const isSent = !player.playing && due?.image && camera.sent?.some((time) => Math.abs(time - camera.offset - due.seconds) < ROUNDING);
   const isUnseen = mode === "questions" && runs && !isShown && !isSent && !editor.isNew && sheet;

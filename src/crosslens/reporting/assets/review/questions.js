@@ -3,7 +3,8 @@ const VERDICTS = ["accepted", "fixed", "rejected", "written"];
 const SIGNS = { accepted: "✓", fixed: "✎", rejected: "✕", written: "+" };
 const VERBS = { accept: "Accept it", fix: "Save my fix", reject: "Reject it" };
 const LEAD_IN_SECONDS = 0.5;
-const entries = new Map(); // the list's links by what they show, since thousands are slow to make
+const entries = new Map(); // the list's links, by what they show
+let listReach = 100; // how far the list runs each way from the question in view
 let sheet = null;
 let clueAt = -1;
 
@@ -42,7 +43,10 @@ function makeEntry({ id, status, question, disputed }) {
 function drawQuestions() {
   const [shown, scope] = [listed(), inScope()];
   const current = shown.find((item) => item.id === sheet?.id);
-  fillList(shown.map(makeEntry), current && makeEntry(current));
+  const from = Math.max(0, 50 * Math.floor(shown.indexOf(current) / 50) - listReach);
+  const near = shown.slice(from, from + 2 * listReach + 50);
+  const more = (number) => (number ? [element("button", { onclick: () => ((listReach *= 2), draw()) }, `${number.toLocaleString("en")} more`)] : []);
+  fillList([...more(from), ...near.map(makeEntry), ...more(shown.length - from - near.length)], current && makeEntry(current));
   $("found").textContent = `${shown.length < state.items.length ? `${shown.length} of ` : ""}${count(state.items.length, "question")}`;
   $("status").querySelector("[value=disputed]").hidden = !state.items.some((item) => item.disputed);
 
@@ -117,7 +121,8 @@ function drawEvidence() {
   });
   const isOwn = sheet.status !== "open" && (!sheet.by || names.includes(sheet.by));
   const images = sheet.references && `It has ${sheet.references}, which are among the model's frames (M).`;
-  const notes = [["Reference images", images], ["Distances", sheet.distances.join("\n")], ...sheet.notes, ["Decisions", history.join("\n")]];
+  const problems = player.cameras.map((camera) => camera.problem).filter(Boolean).slice(0, 3);
+  const notes = [["Not playing", problems.join("\n")], ["Reference images", images], ["Distances", sheet.distances.join("\n")], ...sheet.notes, ["Decisions", history.join("\n")]];
   $("notes").replaceChildren(...notes.filter(([, text]) => text).flatMap(([name, text]) => [element("dt", "", name), element("dd", "", text)]));
   if (isOwn) $("notes").append(element("dd", "", element("button", { id: "take-back", onclick: once(() => undoDecision(sheet.id)) }, "Take the last one back")));
   $("evidence").hidden ||= !sheet.clues.length && !$("notes").children.length;

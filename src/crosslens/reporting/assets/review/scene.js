@@ -33,7 +33,9 @@ function drawScene() {
     link.append(element("span", "edit", "Edit ", element("kbd", "", "F")));
     return Object.assign(link, { onclick: () => (showList(false), editEvent(), false) });
   });
+  const { scrollTop } = $("list");
   fillList(links, links[events.findIndex(({ key }) => key === marking.chosen)]);
+  $("list").scrollTop = scrollTop;
   const total = state.scene.markers.length;
   $("found").textContent = total ? `${events.length < total ? `${events.length} of ` : ""}${count(total, "event")}` : "No events yet. Choose a camera, then press I where one starts and O where it ends.";
   $("mark").replaceChildren(...(marking.start === null ? ["Start an event ", element("kbd", "", "I")] : ["End it here ", element("kbd", "", "O")]));
