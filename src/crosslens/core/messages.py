@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from PIL import Image as Pillow
 
 Finish = Literal["stop", "length", "refused"]
+_FINISHES = get_args(Finish)
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,8 +206,8 @@ class Reply:
     def __post_init__(self) -> None:
         # A reply that is not as annotated would be stored, and then could not be read back.
         is_text = isinstance(self.text, str) and isinstance(self.reasoning, str)
-        if not (is_text and self.finish in get_args(Finish) and isinstance(self.usage, Usage)):
-            raise ValueError(f"A Reply needs text, a Usage and a finish from {get_args(Finish)}.")
+        if not (is_text and self.finish in _FINISHES and isinstance(self.usage, Usage)):
+            raise ValueError(f"A Reply needs text, a Usage and a finish from {_FINISHES}.")
         for name in ("text", "reasoning"):  # no file can hold half of a character
             if not (said := getattr(self, name)).isascii():
                 object.__setattr__(self, name, re.sub("[\ud800-\udfff]", "\ufffd", said))

@@ -27,6 +27,9 @@ class Credit:
             raise ValueError(f"Full credit is 1, so {self} is out of range.")
 
 
+_NOTHING = Credit(0.0, 0.0)
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     """A judge's decision: credit by measure, and the JSON values behind it."""
@@ -52,13 +55,15 @@ class Score:
     credits: Mapping[str, Credit] = field(default_factory=dict)
     reason: str = ""
     """Why it failed or is unjudged."""
+    is_faulty: bool = False
+    """The benchmark's own row is at fault, so the question fails in every run."""
 
     def credit(self, measure: str = MAIN) -> Credit:
-        return self.credits.get(measure, Credit(0.0, 0.0))
+        return self.credits.get(measure, _NOTHING)
 
     def is_pending(self, measure: str = MAIN) -> bool:
         """Whether it counts 0 only for want of a reply, a key or a verdict."""
-        return self.status in PENDING and measure not in self.credits
+        return self.status in PENDING and measure not in self.credits and not self.is_faulty
 
 
 @dataclass(frozen=True, slots=True)

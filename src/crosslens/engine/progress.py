@@ -104,7 +104,7 @@ class _Standing:
         return read_run(self._folder.path, job, [judge.name for judge in self._judges]).results
 
     def describe(self) -> str:
-        """Say how the questions of this call have scored so far, and what the run has cost."""
+        """Say how the questions of this call have scored so far, and what has been spent."""
         while self._uncounted:
             attempt = self._uncounted.pop()
             question = self._questions[attempt.id]

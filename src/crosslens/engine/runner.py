@@ -258,13 +258,15 @@ def _open_gateway(
 
     Where one has already passed its part, as after an unsharded start, the others make up for it.
     """
+    if options.max_cost is None:
+        return Gateway(options)
     homes = {question.id: at for at, shard in enumerate(shards) for question in shard}
     gateway, spent = Gateway(options), [0.0] * len(shards)
     for call in folder.read_charges():
         gateway.budget.learn(call.model, call.estimate, call.usage)
         spent[homes.get(call.question, 0)] += call.usage.dollars or 0.0
     gateway.budget.spent_dollars = spent[number]
-    if options.max_cost is None or len(shards) == 1:
+    if len(shards) == 1:
         return gateway
     rooms = [max(0.0, options.max_cost / len(shards) - dollars) for dollars in spent]
     left = max(0.0, options.max_cost - sum(spent))

@@ -20,7 +20,7 @@ from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike
 from crosslens.core.progress import notify
-from crosslens.models import Call, merge_calls, open_calls
+from crosslens.models import open_calls
 from crosslens.runs.earlier_kinds import keep_earlier_kinds
 from crosslens.runs.exposure import Marker, model_record, weights_digest
 from crosslens.runs.identity import find_change
@@ -29,6 +29,7 @@ from crosslens.runs.records import (
     FORMAT,
     SAMPLED,
     Attempt,
+    Charge,
     Labels,
     Manifest,
     Ruling,
@@ -36,6 +37,9 @@ from crosslens.runs.records import (
     Stopped,
     migrate_manifest,
 )
+
+_CALLS = re.compile(rb'"calls": ?[1-9]')
+"""Marks an attempt whose cost is in the calls. No text can hold it, as JSON escapes quotes."""
 
 
 class RunFolder:
@@ -116,15 +120,23 @@ class RunFolder:
     def has_replies(self) -> bool:
         return any(attempt.reply for attempt in self.attempts)
 
-    def read_charges(self) -> Iterator[Call]:
-        """Yield every call. What was paid for outside a gateway is yielded as a call too."""
-        yield from merge_calls(self.calls)
-        for attempt in self.attempts:
-            if attempt.reply and not attempt.calls:
-                yield Call(model="", role="model", question=attempt.id, usage=attempt.reply.usage)
+    def read_charges(self) -> Iterator[Charge]:
+        """Yield what each call cost, and then what was paid for outside any gateway."""
+        under_way: dict[str, Charge] = {}
+        for charge in self.calls.read(TypeAdapter(Charge).validate_json):
+            under_way[charge.id] = charge
+            if charge.seconds is not None:
+                yield under_way.pop(charge.id)
+        yield from under_way.values()
+        parse = TypeAdapter(Attempt).validate_json
+        for attempt in self.attempts.read(
+            lambda line: None if _CALLS.search(line) else parse(line)
+        ):
+            if attempt and attempt.reply:
+                yield Charge(role="model", question=attempt.id, usage=attempt.reply.usage)
         for ruling in self.rulings:
             if ruling.usage != Usage():
-                yield Call(model=ruling.judge, role="judge", question=ruling.id, usage=ruling.usage)
+                yield Charge(role="judge", question=ruling.id, usage=ruling.usage)
 
     def usage(self) -> Iterator[Usage]:
         """Yield all that has been paid for, judges included."""

@@ -19,6 +19,7 @@ from crosslens.core import (
     Usage,
     Verdict,
 )
+from crosslens.core.files import parse_as
 from crosslens.core.identity import Weights
 from crosslens.core.options import PathLike
 from crosslens.runs.cases import find_case, select_current
@@ -109,11 +110,12 @@ def read_run(path: PathLike, job: Job | None = None, named: Collection[str] = ()
         for question in job.questions
     ]
     paid: dict[bool, list[Usage]] = {False: [], True: []}
-    sent: list[Generation] = []
+    settings: list[dict[str, Any]] = []
     for call in folder.read_charges():
         paid[call.role == "judge"].append(call.usage)
-        if call.role == "model" and call.is_answered and call.generation not in sent:
-            sent.append(call.generation)
+        if call.role == "model" and call.is_answered and call.generation not in settings:
+            settings.append(call.generation)
+    sent = [parse_as(Generation, each, folder.path) for each in settings]
     if earlier := {id for id, attempt in attempts.items() if attempt.reply and not attempt.calls}:
         sent += (shown.generation for shown in folder.prompts if shown.id in earlier)
     protocol = replace(job.protocol, reader=readers.VERSION, judges=dict(sorted(about.items())))
@@ -148,7 +150,7 @@ def score_attempt(
     rulings: Mapping[tuple[str, str, str], Ruling] = MappingProxyType({}),
 ) -> Result:
     if question.fault:  # even if a reply to it was imported
-        return Result(question, None, Score("failed", reason=question.fault))
+        return Result(question, None, Score("failed", reason=question.fault, is_faulty=True))
     if attempt is None:
         return Result(question, None, Score("unasked", reason=NOT_ASKED))
     if attempt.reply is None:

@@ -203,11 +203,14 @@ def estimate(metric: Metric, results: Mapping[str, Result], share: float | None 
     measure = metric.measure
     mean = clustered_mean(observations(metric, results, lambda score: score.credit(measure).value))
     strict = observations(metric, results, lambda score: score.credit(measure).authors_rule)
-    pending = observations(metric, results, lambda score: float(score.is_pending(measure)))
+    waiting = [id for part in metric.parts for id in part if results[id].score.is_pending(measure)]
+    ceiling = mean.value
+    if waiting:
+        ceiling += mean_value(observations(metric, results, lambda s: float(s.is_pending(measure))))
     low, high = score_interval(replace(mean, share=share))
     n = sum(map(len, metric.parts))
-    whole = Estimate(mean.value, low, high, n, mean_value(strict), mean.value + mean_value(pending))
-    unasked = sum(results[id].score.status == "unasked" for part in metric.parts for id in part)
+    whole = Estimate(mean.value, low, high, n, mean_value(strict), ceiling)
+    unasked = sum(results[id].score.status == "unasked" for id in waiting)
     if not unasked:
         return whole
     scored = (

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from crosslens.core import MAIN, InputError, Usage
 from crosslens.core.options import PathLike
-from crosslens.models import Call
 from crosslens.runs.folder import runs_in
+from crosslens.runs.records import Charge
 from crosslens.runs.results import Run, read_run
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def _list_settings(run: Run) -> dict[str, Any]:
 
 
 def _list_rows(run: Run, pending: float | None) -> Iterator[dict[str, Any]]:
-    calls: dict[tuple[str, bool], list[Call]] = defaultdict(list)
+    calls: dict[tuple[str, bool], list[Charge]] = defaultdict(list)
     for call in run.folder.read_charges():
         calls[call.question, call.role == "judge"].append(call)
     measures = dict.fromkeys(name for result in run.results for name in result.score.credits)
@@ -113,7 +113,7 @@ def _list_rows(run: Run, pending: float | None) -> Iterator[dict[str, Any]]:
         }
 
 
-def _add_up(calls: Sequence[Call]) -> dict[str, float | None]:
+def _add_up(calls: Sequence[Charge]) -> dict[str, float | None]:
     usage = Usage.total(call.usage for call in calls)
     times = [call.seconds for call in calls if call.seconds is not None]
     is_counted = bool(usage.input_tokens or usage.output_tokens)

@@ -12,7 +12,7 @@ from unicodedata import normalize
 from crosslens.benchmarks.table.cells import is_blank, parse_range, paths_of, text_of
 from crosslens.core import InputError, Span, Video, View
 from crosslens.core.errors import unknown
-from crosslens.core.files import Row, column_name
+from crosslens.core.rows import Row, column_name
 from crosslens.core.values import BadValueError, id_text, quote_value, resolve_path
 from crosslens.media.files import VIDEO_SUFFIXES
 from crosslens.media.subtitles import find_beside
@@ -24,13 +24,14 @@ _SUBTITLE_SUFFIXES = (".srt", ".vtt", ".json")
 
 
 class ViewReader:
-    """Reads the views of one file's rows. Each path is worked out once, however many share it."""
+    """Reads the views of one file's rows. Each is worked out once, however many share it."""
 
     def __init__(
         self, root: Path, folders: Sequence[str], names: str | None, is_published: bool
     ) -> None:
         self._root, self._folders, self._names = root, tuple(folders), names
         self._is_published = is_published
+        self._views: dict[str, View] = {}
         self._locate = cache(self._find_path)
         self._find_subtitles = cache(lambda path: find_beside(Path(path)))
 
@@ -64,9 +65,12 @@ class ViewReader:
                 parts |= {column_name(str(k)): v for k, v in entry.items() if not is_blank(v)}
             elif not is_blank(entry):
                 parts["path"] = entry
-            view = self._read_view(Row(parts, f"{row.where}, video {at + 1}", row.decimal_comma))
-            if views.setdefault(view.name, view) is not view:
+            if (view := self._views.get(key := repr(parts))) is None:
+                where = f"{row.where}, video {at + 1}"
+                view = self._views[key] = self._read_view(Row(parts, where, row.decimal_comma))
+            if view.name in views:
                 raise row.error("videos", f"Two videos are named {view.name!r}. Rename one.")
+            views[view.name] = view
         _refuse_rate_of_files(row, entries, list(views.values()))
         return tuple(views.values())
 

@@ -1,7 +1,9 @@
 """What a reply answers, as a careful person would read it, or None. Nothing is ever guessed."""
 
 from collections.abc import Sequence
+from functools import cache
 from pkgutil import resolve_name
+from typing import Any
 
 from crosslens.core import Answer
 from crosslens.core.errors import unknown
@@ -41,8 +43,13 @@ def read_answer(
     """
     if kind not in _READERS:
         raise unknown("kind of answer", kind, _READERS)
-    reader: Reader = resolve_name(f"{__name__}.{_READERS[kind]}")(options, n, question)
+    reader: Reader = _load_reader(kind)(options, n, question)
     if (answer := reader.read_bare(reply.strip())) is not None:
         return answer
     text = visible_text(reply)
     return reader.read(text) if len(text) <= MAX_REPLY_CHARS else None
+
+
+@cache
+def _load_reader(kind: str) -> Any:
+    return resolve_name(f"{__name__}.{_READERS[kind]}")
