@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-import tomli_w
+import tomlkit
 
 from crosslens.adaptation.candidates import (
     Candidate,
@@ -185,7 +185,8 @@ def _toml(templates: Mapping[str, str]) -> str:
     tables: dict[str, Any] = {}
     for name, template in templates.items():
         table, dot, key = name.partition(".")
-        tables[table] = {**tables.get(table, {}), key: template} if dot else template
-    # The writer would turn a carriage return inside a text of several lines into a plain break.
-    has_returns = any("\r" in template for template in templates.values())
-    return tomli_w.dumps(tables, multiline_strings=not has_returns) + "\n"
+        # In a text of several lines, TOML drops an opening break and every carriage return.
+        is_multiline = "\n" in template and template[0] != "\n" and "\r" not in template
+        text = tomlkit.string(template, multiline=is_multiline)
+        tables[table] = {**tables.get(table, {}), key: text} if dot else text
+    return tomlkit.dumps(tables) + "\n"

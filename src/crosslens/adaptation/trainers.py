@@ -150,7 +150,8 @@ class _Reinforced(_FrameTrainer, GRPOTrainer):  # type: ignore[misc]
         passes = list(split_into_batches(sizes, self.pass_tokens))
         # Processes wait for one another in every pass, so all make the same number.
         counts = self.accelerator.gather(torch.tensor([len(passes)], device=self.args.device))
-        *earlier, last = [[]] * (max(1, int(counts.max())) - len(passes)) + passes
+        idle: list[list[int]] = [[]] * (max(1, int(counts.max())) - len(passes))
+        *earlier, last = idle + passes
         loss = 0
         for rows in earlier:  # the trainer takes only the last pass back
             with self.accelerator.no_sync(model):
