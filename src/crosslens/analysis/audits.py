@@ -75,7 +75,13 @@ class Audit:
 
 
 def audit(benchmark: str, *, data: PathLike, **options: Any) -> Audit:
-    """Find the shortcuts and flaws in a benchmark's questions. No model or video is needed."""
+    """Find the shortcuts and flaws in a benchmark's questions. No model or video is needed.
+
+    Args:
+        benchmark: A name that `list_benchmarks` gives, or the path of a benchmark.toml.
+        data: The benchmark's folder, or a file of your own questions.
+        **options: Any field of `Selection`, such as `tasks` or `limit`.
+    """
     job = load_job(benchmark, data, ProtocolOptions(**vars(Selection.parse(options))))
     questions = [question for question in job.questions if not question.fault]
     twins = [Twins(q.id, _twin_letters(q)) for q in questions if q.has_twin_options]
