@@ -150,8 +150,8 @@ def test_the_model_gets_only_its_episode_s_part_of_a_shared_video(tmp_path):
 
 
 def gripping(_, frame):
-    """It opens from 2 to 3 s, twitches at 6 s, and closes from 10 to 12 s."""
-    width = np.interp(frame / FPS, (2, 3, 6, 6.2, 10, 12), (1, 40, 40, 44, 44, 5))
+    """It opens from 2 to 3 s, closes with a short pause from 6 to 9 s, and twitches at 12 s."""
+    width = np.interp(frame / FPS, (2, 3, 6, 7, 7.8, 9, 12, 12.2), (1, 40, 40, 20, 20, 5, 5, 9))
     return {"observation.state": [frame, width]}
 
 
@@ -159,8 +159,8 @@ def test_without_steps_the_events_are_the_gripper_s(tmp_path):
     scene, *_ = read_scenes(write_data_set(tmp_path, "v3.0", gripping, robot="so101_follower"))
     assert [(e.action, e.start, e.end, e.clear) for e in scene.events] == [
         ("opens its gripper", 2, 3, True),
-        ("opens its gripper", 6, 6.2, False),
-        ("closes its gripper", 10, 12, True),
+        ("closes its gripper", 6, 9, True),
+        ("opens its gripper", 12, 12.2, False),
     ]
 
 

@@ -1,6 +1,7 @@
 """A user's table of events: who does what, when, and in which camera."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -56,7 +57,7 @@ def read_events(
                 f"It is {start:g} s, but {footage} ends at {last:g} s. Give seconds or m:ss.",
             )
         actor = _actor(row, camera, manifest, entities)
-        who = _clause(" ".join(str(row.get("who") or "").split()))
+        who = _clause(" ".join(unicodedata.normalize("NFC", str(row.get("who") or "")).split()))
         if who.isdecimal():
             raise row.error("who", "It tells how someone looks. Put ids in a column named actor.")
         if who and not who.startswith(("a ", "an ", "the ", "some")) and who[0].islower():

@@ -17,10 +17,10 @@ _Record = Mapping[str, Any]
 _Span = tuple[str, float, float]
 _KNOWN_ARMS = re.compile(r"so[-_]?(?:arm[-_]?)?10[01]|so_follower|lekiwi", re.IGNORECASE)
 """Arms whose gripper reads higher the more open it is. Other makers count the other way."""
-_STILL, _SLIGHT, _PLAIN = 5, 2, 10
+_STILL, _SLIGHT, _PLAIN = 5, 1, 10
 """In hundredths of a gripper's range: its speed per second at rest, the least movement that may be
 seen, and the least that is asked about."""
-_PAUSE_SECONDS = 0.5
+_PAUSE_SECONDS = 1
 
 
 def find_steps(
@@ -107,25 +107,27 @@ def find_grips(info: _Record, frames: _Record) -> list[Event]:
             Event(
                 id=f"{name}/{first}",
                 subject="the robot",
-                action=f"{'opens' if change > 0 else 'closes'} its {side}gripper",
+                action=f"{'opens' if widths[last] > widths[first] else 'closes'} its {side}gripper",
                 start=round(first / info["fps"], 3),
                 end=round(last / info["fps"], 3),
-                clear=abs(change) >= _PLAIN,
+                clear=abs(widths[last] - widths[first]) >= _PLAIN and is_one,
             )
-            for first, last in _find_movements(widths, info["fps"])
-            if abs(change := widths[last] - widths[first]) >= _SLIGHT
+            for first, last, is_one in _find_movements(widths, info["fps"])
         )
     return events
 
 
-def _find_movements(values: Sequence[float], fps: float) -> Iterator[tuple[int, int]]:
-    """Yield the first and last frame of each movement in one direction, across short pauses."""
-    first, last, direction = 0, 0, 0
-    for at, (before, after) in enumerate(pairwise(values)):
-        if not abs(after - before) * fps > _STILL:
-            continue
-        if (sign := 1 if after > before else -1) != direction or at - last > _PAUSE_SECONDS * fps:
-            yield first, last
-            first, direction = at, sign
-        last = at + 1
-    yield first, last
+def _find_movements(values: Sequence[float], fps: float) -> Iterator[tuple[int, int, bool]]:
+    """Yield the first and last frame of each movement up to the next one back, and whether its
+    pauses are so short that nobody would count it as two."""
+    speeds = (fps * (after - before) for before, after in pairwise(values))
+    pushes, first = [], 0
+    for direction, run in groupby((speed > _STILL) - (speed < -_STILL) for speed in speeds):
+        last = first + len([*run])
+        if direction and abs(values[last] - values[first]) >= _SLIGHT:
+            pushes.append((direction, first, last))
+        first = last
+    for _, group in groupby(pushes, key=lambda push: push[0]):
+        own = [*group]
+        is_one = all(b[1] - a[2] <= _PAUSE_SECONDS * fps for a, b in pairwise(own))
+        yield own[0][1], own[-1][2], is_one

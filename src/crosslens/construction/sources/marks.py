@@ -1,6 +1,7 @@
 """One camera's tracks, whichever format they were read from."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -107,6 +108,7 @@ class Tracks:
 
 
 def noun(label: str) -> str:
+    label = unicodedata.normalize("NFC", label)
     return " ".join(label.replace("_", " ").strip("\"' ").lower().split()) or "object"
 
 
