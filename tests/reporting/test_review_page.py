@@ -50,7 +50,7 @@ def test_a_review_by_keyboard_on_a_phone(serve, look, questions):
     before = read_rows(questions)
     before[0] |= {"id": f"{MARKUP}/#?", "question": MARKUP, "rationale": MARKUP, "task": MARKUP}
     before[0] |= {"options": [MARKUP, "b"], "videos": ["cam0.mp4", {"path": "x", "name": MARKUP}]}
-    before[2] |= {"review": "too dark?"}
+    before[2] |= {"review": "too dark?", "provenance": {"format": "csv", "evidence": "mine"}}
     write_rows(questions, before)
     url = serve(questions.parent, frames=4)
     page = look(url, viewport=PHONE, color_scheme="dark")

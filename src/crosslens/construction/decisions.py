@@ -88,7 +88,13 @@ class History:
             standing.append(decision)
 
 
+def read_provenance(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what crosslens recorded of a row. A user's own may hold anything under this name."""
+    provenance = row.get("provenance")
+    is_ours = isinstance(provenance, dict) and isinstance(provenance.get("format"), int)
+    return cast("dict[str, Any]", provenance) if is_ours else {}
+
+
 def is_written(row: Mapping[str, Any]) -> bool:
     """Tell whether a person wrote this question on the review page."""
-    provenance = row.get("provenance")
-    return isinstance(provenance, dict) and provenance.keys() >= {"format", "author"}
+    return "author" in read_provenance(row)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
+from crosslens.construction.decisions import read_provenance
 from crosslens.construction.evidence import UnsoundError
 from crosslens.core.values import plain_words
 
@@ -48,7 +49,6 @@ def list_dissent(row: Fields) -> list[str]:
 
     There is one text for each such try, and "" for a try in which it chose no option.
     """
-    provenance = row.get("provenance")
-    chosen = provenance.get("answers_with_all_videos", ()) if isinstance(provenance, dict) else ()
+    chosen = read_provenance(row).get("answers_with_all_videos", ())
     key = dict(zip(LETTERS, row.get("options") or (), strict=False)).get(str(row.get("answer")))
     return [text for text in chosen if plain_words(text) != plain_words(str(key))]

@@ -12,7 +12,14 @@ from pathlib import Path
 
 from crosslens.benchmarks.custom import Custom
 from crosslens.benchmarks.custom.questions import question_rows, questions_of
-from crosslens.construction.decisions import Decision, History, Outcome, Status, is_written
+from crosslens.construction.decisions import (
+    Decision,
+    History,
+    Outcome,
+    Status,
+    is_written,
+    read_provenance,
+)
 from crosslens.construction.graph import FORMAT
 from crosslens.construction.rows import QUESTIONS_FILE, REVIEW_FILE, Record, lines_of
 from crosslens.core import InputError, Question, digest
@@ -183,5 +190,4 @@ def _owns_review(row: Record, first: Record) -> bool:
         return True
     if row.get("review", "fixed") not in ("unverified", "accepted", "fixed", "written"):
         return True
-    provenance = first.get("provenance")
-    return "review" in first and not (isinstance(provenance, dict) and "format" in provenance)
+    return "review" in first and not read_provenance(first)

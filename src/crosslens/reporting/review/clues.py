@@ -9,6 +9,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from crosslens.construction.claims import Act, Claim, Thing, indefinite
+from crosslens.construction.decisions import read_provenance
 from crosslens.construction.evidence import Evidence, UnsoundError
 from crosslens.construction.fixes import list_dissent, trace_options
 from crosslens.construction.graph import Entity, Event, Scene, relation
@@ -19,12 +20,6 @@ from crosslens.core.moments import Moment
 
 _BOXED_AROUND_SECONDS = 30
 _MOST_RELATED = 6
-
-
-def read_provenance(row: Record) -> dict[str, Any]:
-    """Return what crosslens recorded of a row. A user's own may hold anything under this name."""
-    provenance = row.get("provenance")
-    return provenance if isinstance(provenance, dict) and "format" in provenance else {}
 
 
 def find_clues(row: Record, first: Record, scene: Scene | None) -> list[Moment]:

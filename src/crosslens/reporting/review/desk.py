@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal
 
 from crosslens.benchmarks import find_benchmark
 from crosslens.construction.crossview_layout import update_crossview
-from crosslens.construction.decisions import is_written
+from crosslens.construction.decisions import is_written, read_provenance
 from crosslens.construction.fixes import find_fault, list_dissent, trace_options
 from crosslens.construction.graph import GRAPH_FILE, Scene, read_graph
 from crosslens.construction.ledger import Ledger
@@ -20,7 +20,6 @@ from crosslens.reporting.review.clues import (
     find_clues,
     list_notes,
     measure_distances,
-    read_provenance,
     tell_disagreement,
 )
 from crosslens.reporting.review.projector import Projector
@@ -105,10 +104,9 @@ class Desk:
         row, question, scene = self.load(id)
         first, decision = ledger.first_row(id), ledger.find_current(id)
         clues = find_clues(row, first, scene)
-        reasons: dict[int | None, str] = dict(
-            enumerate(read_provenance(row).get("distractors", ()))
-        )
+        reasons = [_DISTRACTORS.get(why, "") for why in read_provenance(row).get("distractors", ())]
         traced = trace_options(row, first) if reasons else []
+        key = "" if question.answer is None else find_benchmark("custom").ideal_reply(question)
         check = partial(check_row, scenes=self._scenes)
         fault = find_fault(row, row if decision is None else first, check) if scene else ""
         return {
@@ -121,10 +119,8 @@ class Desk:
             "model_labelled": question.tags.get("labels") == "model-labelled",
             "question": question.text,
             "options": question.options,
-            "reasons": [_DISTRACTORS.get(reasons.get(at, ""), "") for at in traced],
-            "answer": ""
-            if question.answer is None
-            else find_benchmark("custom").ideal_reply(question),
+            "reasons": ["" if at is None else "".join(reasons[at : at + 1]) for at in traced],
+            "answer": key,
             "rationale": str(row.get("rationale") or ""),
             "is_sound": bool(scene) and not fault,
             "warning": (fault and f"The annotations do not vouch for it: {fault}.")
@@ -156,12 +152,12 @@ class Desk:
                 raise InputError("Only the person who made a decision can take it back.")
             ledger.undo(id, by)
             return {"id": id}
-        status = ledger.status(id) if ledger.row(id) else None
+        state, status = self._digest_state(id), ledger.status(id)
         agrees = (move.verb, status) in (("accept", "accepted"), ("reject", "rejected"))
         if is_anothers and agrees:
             return {"id": id, "status": status}
         overturns = status != "written" and (move.verb, status) != ("accept", "fixed")
-        if self._digest_state(id) != move.seen or (is_anothers and overturns and not move.overrule):
+        if state != move.seen or (is_anothers and overturns and not move.overrule):
             return {"id": id, "conflict": True}
         if move.verb == "fix":
             row = ledger.revise(ledger.row(id), move.question, move.options, move.answer)
@@ -176,7 +172,7 @@ class Desk:
     def write(self, move: Move, views: Sequence[View]) -> Record:
         """Add a person's question about some of `views`, from `move.start` to `move.end`."""
         ledger, by = self._ledger, move.names[0]
-        if not (move.rationale or "").strip():
+        if not (rationale := (move.rationale or "").strip()):
             raise InputError("Give a rationale: what in the footage makes the answer right?")
         chosen = [view for view in views if view.name in move.cameras]
         cut = self._projector.cut_views(chosen, move.start, move.end)
@@ -187,7 +183,7 @@ class Desk:
             "options": list(move.options),
             "answer": move.answer,
             "videos": [_enter_view(view, ledger.folder) for view in cut],
-            "rationale": cast("str", move.rationale).strip(),
+            "rationale": rationale,
         }
         if move.id:  # a scene stays in one split
             fields |= {name: ledger.row(move.id).get(name) for name in ("group", "split")}
