@@ -39,9 +39,9 @@ def frame_rate(camera: Camera) -> float:
 
 def write_protocol(folder: Path, budget: FrameBudget) -> None:
     """Store the budget as the folder's defaults, and have a blind run keep the cameras' names."""
-    import tomli_w
+    import tomlkit
 
     blind = "The footage is not shown. It comes from these cameras: {names}.\n\n"
-    content = tomli_w.dumps({"protocol": asdict(budget), "prompt": {"blind": blind}})
+    content = tomlkit.dumps({"protocol": asdict(budget), "prompt": {"blind": blind}})
     comment = PROTOCOL_MARK + b" these frames. With fewer, some lose their evidence.\n\n"
     write_whole(folder / PROTOCOL_FILE, comment + content.encode())
