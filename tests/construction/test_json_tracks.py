@@ -1,6 +1,8 @@
 """COCO-video and Label Studio's exports."""
 
 import json
+from contextlib import suppress
+from random import Random
 
 import pytest
 
@@ -108,6 +110,15 @@ def test_label_studio_follows_people_only_by_an_id_that_was_typed(tmp_path):
         read_scene(write_scene(tmp_path, label_studio, "global_ids = true", "json"))
 
 
+def test_an_export_that_lacks_a_camera_is_not_given_to_both(tmp_path):
+    manifest = write_scene(tmp_path, lambda _: label_studio(None)[1:], suffix="json")
+    with pytest.raises(InputError, match=r"annotated on cam1\.mp4"):
+        read_scene(manifest)
+    manifest.write_text(manifest.read_text().replace("2.json", "1.json"))
+    with pytest.raises(InputError, match=r"no single camera cam2\.mp4"):
+        read_scene(manifest)
+
+
 def one_camera(folder, document, settings=""):
     (folder / "a.json").write_text(json.dumps(document))
     (folder / "a.toml").write_text(f"[[cameras]]\nvideo = 'a.mp4'\ntracks = 'a.json'\n{settings}")
@@ -171,3 +182,29 @@ def test_tao_is_annotated_once_a_second_from_the_middle_and_not_in_full(tmp_path
 def test_other_json_is_refused_with_the_cause(document, message, tmp_path):
     with pytest.raises(InputError, match=message):
         one_camera(tmp_path, document, "fps = 10\nsize = [448, 336]")
+
+
+def damage(node, rng):
+    """Replace one value somewhere in a document."""
+    if not isinstance(node, (dict, list)) or not node or rng.random() < 0.1:
+        return rng.choice((None, "", "x", -1, 0, 1e300, 10**30, float("nan"), [], {}, True))
+    at = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+    copy = node.copy()
+    copy[at] = damage(node[at], rng)
+    return copy
+
+
+def test_damaged_exports_are_read_or_refused_but_never_crash(tmp_path):
+    box = {"image_id": 1, "track_id": 0, "category_id": 3, "bbox": [9, 9, 50, 90], "score": 0.9}
+    coco = {
+        "videos": [{"id": 0, "fps": 5, "name": "a"}],
+        "images": [{"id": n, "frame_id": n + 2, "width": 448, "height": 336} for n in (0, 1)],
+        "annotations": [box],
+        "categories": CATEGORIES,
+    }
+    sequence = [keyframe(frame, (0, 0, 90, 90)) for frame in (1, 90)]
+    spans = {"ranges": [{"start": 2, "end": 9}], "timelinelabels": ["a"]}
+    rng = Random(0)
+    for document in [coco, task({"framesCount": 99, "sequence": sequence, **spans})] * 200:
+        with suppress(InputError):
+            one_camera(tmp_path, damage(document, rng))

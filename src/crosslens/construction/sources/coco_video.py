@@ -31,7 +31,7 @@ def read_coco_video(document: _Record, entry: CameraEntry) -> Tracks:
     if len({*frames.values()}) < len(frames):
         raise InputError(f"{entry.tracks}: two images are one frame. Give each its `frame_id`.")
     found = _describe(video, images, sorted(frames.values()))
-    found.layout = entry.boxes
+    found.layout, found.source = entry.boxes, _get_name(video)
     names = {category["id"]: noun(category["name"]) for category in document["categories"]}
     for number, annotation in enumerate(select("annotations"), 1):
         where = f"{entry.tracks}, annotation {annotation.get('id', number)}"

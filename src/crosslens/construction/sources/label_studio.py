@@ -33,7 +33,9 @@ def read_label_studio(document: Any, entry: CameraEntry) -> Tracks:
     # JSON-MIN repeats a task for each of its annotations, of which the last is the newest.
     tasks = list({task.get("id", at): task for at, task in enumerate(tasks)}.values())
     offered = [(task, *video) for task in tasks for video in _list_videos(task)]
-    task, field, _ = offered[entry.choose([(task.get("id"), name) for task, _, name in offered])]
+    task, field, source = offered[
+        entry.choose([(task.get("id"), name) for task, _, name in offered])
+    ]
     where = f"{entry.tracks}, task {task.get('id', 1)}"
     results, is_predicted = _choose_results(task, where)
     if sum(own is task for own, _, _ in offered) > 1:
@@ -54,6 +56,7 @@ def read_label_studio(document: Any, entry: CameraEntry) -> Tracks:
         layout="sizes",
         ids_are_places=bool(regions) and not entry.id_attribute,
         is_predicted=is_predicted,
+        source=source,
     )
     if results and not found.fps:
         raise InputError(

@@ -79,14 +79,12 @@ def _list_video_keys(info: _Record) -> list[str]:
         key
         for key, feature in info["features"].items()
         if feature["dtype"] == "video"
-        and not any(
-            name.endswith("is_depth_map") and is_set for name, is_set in _get_details(feature)
-        )
+        and not any(map(_get_details(feature).get, ("video.is_depth_map", "is_depth_map")))
     ]
 
 
-def _get_details(feature: _Record) -> list[tuple[str, Any]]:
-    return [*(feature.get("info") or feature.get("video_info") or {}).items()]
+def _get_details(feature: _Record) -> _Record:
+    return feature.get("info") or feature.get("video_info") or {}
 
 
 def _read_episodes(root: Path, version: str) -> Iterator[_Record]:
@@ -152,7 +150,7 @@ def _make_camera(
 ) -> Camera:
     """The scene's clock starts with the episode, which may be well into the video."""
     feature, table = info["features"][key], f"videos/{key}"
-    details, earlier = dict(_get_details(feature)), episode.get(f"{table}/from_timestamp", 0)
+    details, earlier = _get_details(feature), episode.get(f"{table}/from_timestamp", 0)
     sides = [side for side in feature["shape"] if side > 4]  # Channels come first or last.
     size = details.get("video.width", sides[-1]), details.get("video.height", sides[0])
     name = _name_camera(key)

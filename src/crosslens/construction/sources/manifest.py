@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
@@ -45,6 +46,8 @@ class CameraEntry:
     offset: float
     duration: float | None
     tracks: Path | None
+    shares_tracks: bool = False
+    """Whether another camera has the same file of tracks."""
     format: str
     boxes: str
     """One of `LAYOUTS`, or empty if the manifest does not say."""
@@ -72,7 +75,8 @@ class CameraEntry:
 
     def choose(self, videos: Sequence[tuple[object, str]]) -> int:
         """Return which of the videos in its file of tracks, each an id and a path, is its own."""
-        if len(videos) == 1 and not (self.format == "aicity" and videos[0][0]):
+        is_for_several = self.shares_tracks or self.format == "aicity"
+        if len(videos) == 1 and not (is_for_several and videos[0][1]):
             return 0
         own = _split_path(self.id or str(self.video))
 
@@ -121,6 +125,8 @@ def read_manifest(path: Path) -> Manifest:
         cameras.append(_camera(Row(shared | own, own.where), file))
     if len({camera.name.casefold() for camera in cameras}) < len(cameras):
         raise top.error("cameras", "Two of them have the same name. Give each its own `name`.")
+    users = Counter(camera.tracks for camera in cameras)
+    cameras = [replace(camera, shares_tracks=users[camera.tracks] > 1) for camera in cameras]
     # CityFlow, the AI City data, has boxes only for vehicles that pass at least two cameras.
     aicity = any(camera.format == "aicity" for camera in cameras)
     return Manifest(

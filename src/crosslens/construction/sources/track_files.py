@@ -62,7 +62,9 @@ def read_lines(path: Path, form: str, layout: str) -> dict[str, Tracks]:
         found = cameras[camera]
         (frame,) = parse_numbers([row["frame"]], where)
         frame -= form != "vatic"
-        if row.get("lost") == "1":  # Most of VATIC's rows tell only how long the video is.
+        if (
+            _tidy_number(row.get("lost", "0")) == "1"
+        ):  # Most of VATIC's rows tell only how long the video is.
             found.frames = max(found.frames, int(frame) + 1)
             continue
         box = make_box(parse_numbers([row[name] for name in _BOXES[stated]], where), found.layout)
@@ -152,6 +154,7 @@ def _read_rows(path: Path, form: str) -> Iterator[tuple[str, dict[str, str], str
                 )
             has_begun, layout = True, _find_layout(places)
             last = max(places[name] for name in ("frame", "id", *_BOXES[layout]))
+            last = last if header else len(COLUMNS[form]) - 1
             if form == "mot" and not header:
                 # With ten columns, the last three are a position and not a class and a visibility.
                 places |= dict(zip(_MOT_EXTRAS, range(6, 7 if len(cells) > 9 else 9), strict=False))
