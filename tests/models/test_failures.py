@@ -40,6 +40,12 @@ def nested(message, **fields):
         (400, {"object": "error", "message": "At most 1 image(s) may be"}, TooLarge, "more images"),
         (400, nested("Too many images in request: 51, maximum allowed: 50."), TooLarge, "--frames"),
         (400, nested("Exceeded maximum number of images (50)"), TooLarge, "--frames"),
+        (
+            400,
+            nested("max_tokens=9 cannot be greater than max_model_len=8"),
+            TooLarge,
+            "Lower --max-tokens",
+        ),
         (413, "<html>Too big</html>", TooLarge, "--frames"),
         (429, nested("Request too large for gpt-4o on tokens per min"), TooLarge, "--frames"),
         (400, {"error": "odd\x1b[2J"}, QuestionError, "HTTP 400: odd [2J"),

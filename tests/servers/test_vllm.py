@@ -34,12 +34,17 @@ class FrontEnd(Server):
     def __init__(self, root):
         super().__init__(self._forward)
         self.client = httpx2.Client(base_url=root, timeout=300, trust_env=False)
+        self.errors = []
         self.models, self.seen = self.client.get("/v1/models").json()["data"], []
 
     def run(self, benchmark, data, out, **options):
         self.seen.clear()
         options = {"model": "openai/m", "base_url": self.url, "concurrency": 1} | options
-        return crosslens.run(benchmark, data=data, out=out, **options)
+        summary = crosslens.run(benchmark, data=data, out=out, **options)
+        self.errors = [
+            each.error for each in RunFolder(out).latest_attempts().values() if each.error
+        ]
+        return summary
 
     def _forward(self, request):
         is_chat = request.path == "/v1/chat/completions"
@@ -190,8 +195,8 @@ class TestQwenAtItsDefaults:
         assert all(isinstance(each, str) for seen in later for each in read_pictures(seen.body))
         assert first.prompt in [seen.prompt for seen in later]
 
-    @pytest.mark.parametrize(("span", "words"), [((0, 8), "keeps only about 16 of a video's 64")])
-    def test_a_dense_video_stops_the_run_before_any_question(self, server, tmp_path, span, words):
+    def test_a_dense_video_stops_the_run_before_any_question(self, server, tmp_path):
+        span, words = (0, 8), "keeps only about 16 of a video's 64"
         with pytest.raises(crosslens.RunStopped, match=f"{words}.*--trust-request-mm-kwargs"):
             server.run(
                 "custom", write_clip(tmp_path, span), tmp_path / "run", frames=64, input="video"
@@ -202,8 +207,8 @@ class TestQwenAtItsDefaults:
         server.run(
             "custom", write_clip(tmp_path, (100, 116)), tmp_path / "run", frames=8, input="video"
         )
-        (attempt,) = RunFolder(tmp_path / "run").latest_attempts().values()
-        assert "--trust-request-mm-kwargs" in attempt.error and not server.seen
+        (error,) = server.errors
+        assert "--trust-request-mm-kwargs" in error and not server.seen
 
     def test_a_proxy_that_loses_a_tenth_is_caught(self, server, tmp_path, monkeypatch):
         def lose(request):
@@ -293,10 +298,11 @@ class TestSmolVLM:
 
     @pytest.mark.parametrize("benchmark", BENCHMARKS)
     def test_every_frame_arrives_in_order(self, server, data, tmp_path, benchmark):
-        folder, options = data[benchmark][0], {"frames": 8}
+        folder, options = data[benchmark][0], {"frames": 8, "max_tokens": 16}
         requests = meant(benchmark, data, tmp_path, **options)
         server.run(benchmark, folder, tmp_path / "run", **options)
 
+        assert not server.errors
         picture = r"<fake_token_around_image><global-img>(?:<image>){64}<fake_token_around_image>"
         for request, seen in zip(requests, server.seen, strict=True):
             assert_in_order(request, seen.prompt, picture)

@@ -172,11 +172,13 @@ def refuse_overflow(said: str, message: str = "") -> TooLarge:
     """Return the failure of a prompt that is too long, given the server's own `message`."""
     # vLLM stops counting once a prompt cannot fit, so "at least" says nothing of what would.
     tokens = None if "at least" in message else _prompt_and_context(message)
-    budget = " or --max-tokens" if _OUTPUT_BUDGET.search(message) else ""
-    budget *= "without any output" not in message
+    names_budget = _OUTPUT_BUDGET.search(message) and "without any output" not in message
+    lower = f"{SHRINK} or --max-tokens" if names_budget else SHRINK
+    if "cannot be greater than" in message:  # the output budget alone is over the context
+        lower = "Lower --max-tokens"
     return TooLarge(
-        f"The request does not fit the model's context ({said}). {SHRINK}{budget}, or serve the "
-        f"model with {ANY_LONGER_CONTEXT}.",
+        f"The request does not fit the model's context ({said}). {lower}, or serve the model with "
+        f"{ANY_LONGER_CONTEXT}.",
         tokens=tokens,
     )
 

@@ -70,27 +70,16 @@ def _mark_cached(
     rule = provider.cache_rule or _OWN_SERVER
     groups: dict[Hashable, list[tuple[Outline, Usage]]] = defaultdict(list)
     for outline, usage in requests:
-        views = outline.question.views
-        groups[tuple((view.video, view.spans, view.hidden) for view in views)].append(
-            (outline, usage)
-        )
-    for (outline, first), *others in groups.values():
-        group = [outline.question, *(other.question for other, _ in others)]
-        votes = Counter(question.id for question in group)
-        prefix = 0
-        if len(votes) > 1:
-            prompt = plan(outline.question)
-            count = SharedPrefixes(list({q.id: q for q in group}.values()), plan).count(
-                group[0], prompt
-            )
-            prefix = _count_prefix(outline, first, prompt, count)
-        seen: set[str] = set()
-        for question, usage in zip(group, [first, *(usage for _, usage in others)], strict=True):
-            shared = (
-                usage.input_tokens if votes[question.id] > 1 else min(prefix, usage.input_tokens)
-            )
-            read = shared if question.id in seen else min(prefix, shared) if seen else 0
-            seen.add(question.id)
+        footage = tuple((view.video, view.spans, view.hidden) for view in outline.question.views)
+        groups[footage].append((outline, usage))
+    for group in groups.values():
+        prefix, seen = _count_prefix(group, plan), set[str]()
+        votes = Counter(outline.question.id for outline, _ in group)
+        for outline, usage in group:
+            id, common = outline.question.id, min(prefix, usage.input_tokens)
+            shared = usage.input_tokens if votes[id] > 1 else common  # a vote repeats all of it
+            read = shared if id in seen else common if seen else 0
+            seen.add(id)
             if shared < rule.least_tokens:
                 yield usage
             else:
@@ -98,8 +87,15 @@ def _mark_cached(
                 yield replace(usage, cached_tokens=read, cache_write_tokens=written)
 
 
-def _count_prefix(outline: Outline, usage: Usage, prompt: Prompt, parts: int) -> int:
-    """Return the tokens of a prompt's first parts, as their share of those of its pictures."""
+def _count_prefix(
+    group: Sequence[tuple[Outline, Usage]], plan: Callable[[Question], Prompt]
+) -> int:
+    """Return the tokens of the pictures that questions on the same footage all begin with."""
+    questions = list({outline.question.id: outline.question for outline, _ in group}.values())
+    outline, usage = group[0]
+    if len(questions) < 2 or not outline.images:
+        return 0
+    prompt = plan(outline.question)
+    parts = SharedPrefixes(questions, plan).count(outline.question, prompt)
     pictures = sum(not isinstance(part, str) for part in prompt.parts[:parts])
-    visual = max(0, usage.input_tokens - outline.text_bytes // 4)
-    return pictures and round(visual * pictures / outline.images)
+    return round(max(0, usage.input_tokens - outline.text_bytes // 4) * pictures / outline.images)
