@@ -108,6 +108,8 @@ def test_model_and_judge_spend_up_to_the_cap_and_no_further(connect, threads, pr
     gateway = gateway_with(20.5 * each, 5 * each)
     with Server(lambda request: completion("A", usage=usage), delay=0.005) as server:
         models = [connect(server, spec=spec, gateway=gateway) for spec in A_DOLLAR_A_THOUSAND]
+        # Nothing tells what a model's first request costs, so the judge's must not be the last.
+        models[1].reply(question(images=1, max_tokens=10))
         replies = concurrently(
             lambda n: models[n % 2].reply(question(images=1, max_tokens=10)), range(99), threads
         )

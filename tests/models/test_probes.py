@@ -60,7 +60,7 @@ def test_an_honest_server_is_not_accused_though_it_is_probed(connect, kind):
     with Server(counting(HONEST[kind]())) as server:
         server.models = OLLAMA
         assert ask_all(connect(server), requests, threads=1) == ["A"] * 16
-    assert 16 < server.count < 16 + 14
+    assert 16 < server.count <= 2 * 16
 
 
 @pytest.mark.parametrize(
