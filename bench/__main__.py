@@ -1,8 +1,28 @@
 """The whole table of docs/performance.md. Each bench also runs alone, as `python -m bench.NAME`."""
 
-from bench import clip_cc, crossvid, crossview, decode, engine, generate, image_lists, local_model
+from bench import (
+    clip_cc,
+    crossvid,
+    crossview,
+    decode,
+    engine,
+    generate,
+    image_lists,
+    llama_cpp,
+    local_model,
+)
 from bench.common import main
 
-BENCHES = crossvid, decode, crossview, image_lists, clip_cc, local_model, engine, generate
+BENCHES = (
+    llama_cpp,
+    crossvid,
+    decode,
+    crossview,
+    image_lists,
+    clip_cc,
+    local_model,
+    engine,
+    generate,
+)
 
 main(*(bench.measure for bench in BENCHES))
