@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -82,3 +83,11 @@ def test_ordinary_mistakes_get_a_message(line, said, tmp_path):
     done = cli(*line.split(), cwd=tmp_path)
 
     assert done.returncode == 2 and said in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_an_error_names_what_the_user_wrote(tmp_path):
+    data = write_questions(tmp_path, 2)
+    with pytest.raises(crosslens.InputError, match=r"^`max_side` must be at least 0"):
+        crosslens.check("custom", data=data, max_side=-1)
+    assert "--max-side must be" in cli("check", "custom", "--data", data, "--max-side=-1").stderr
+    assert pickle.loads(pickle.dumps(crosslens.check)) is crosslens.check

@@ -101,4 +101,9 @@ if not TYPE_CHECKING:  # a type checker would take it to mean that every name ex
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'crosslens' has no attribute {name!r}")
-        return getattr(import_module(f"crosslens.{_HOMES[name]}"), name)
+        found = getattr(import_module(f"crosslens.{_HOMES[name]}"), name)
+        if not isinstance(found, type):
+            found = import_module("crosslens.core.arguments").name_arguments(found)
+            found.__module__ = __name__  # or it could not be pickled
+        globals()[name] = found
+        return found

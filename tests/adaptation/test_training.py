@@ -198,7 +198,7 @@ def test_what_cannot_work_gets_a_clear_message(data, base, tmp_path, monkeypatch
         sft(data, tiny.save_checkpoint(tmp_path / "text", "llama"), out)
     with pytest.raises(InputError, match="needs the weights"):
         crosslens.adapt_sft("custom", data=data, model="openai/gpt", out=out)
-    with pytest.raises(InputError, match="multiple of --micro-batch"):
+    with pytest.raises(InputError, match="multiple of `micro_batch`"):
         sft(data, base, out, micro_batch=3)
     with pytest.raises(InputError, match="context is 1,024"):
         sft(data, base, out, frames=40, prompts=long_prompts(tmp_path))

@@ -149,8 +149,8 @@ def test_replies_that_give_no_answer_are_pointed_out(data, tmp_path):
     ("options", "message"),
     [
         ({"studies": "camera"}, "Did you mean 'cameras'"),
-        ({"blind": True}, "--studies video"),
-        ({"studies": "cues"}, "Pass --cues"),
+        ({"blind": True}, "`studies` video"),
+        ({"studies": "cues"}, "Pass `cues`"),
         ({"limit": 0}, "at least 1"),
     ],
 )

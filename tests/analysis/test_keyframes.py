@@ -82,7 +82,7 @@ def test_frames_follow_the_question_and_are_embedded_once(tmp_path, monkeypatch)
 
 
 def test_a_scorer_without_the_sampler_is_refused(tmp_path):
-    with pytest.raises(InputError, match="--scorer is for --sampler aks"):
+    with pytest.raises(InputError, match="`scorer` is for `sampler` aks"):
         crosslens.run("custom", data=tmp_path, model="openai/m", out=tmp_path, scorer="clip")
 
 

@@ -262,7 +262,7 @@ def test_an_open_runs_file_is_not_scored_as_a_closed_run(tmp_path):
     result = {name: key[name] for name in ("id", "answer_text", "detailed_answer")}
     file = write_json(tmp_path / "r.json", [result | {"prediction": "2", "success": True}])
     data = write_egocross(tmp_path / "data", [row], [key], None)
-    with pytest.raises(InputError, match="--set form=open"):
+    with pytest.raises(InputError, match="`settings` form=open"):
         crosslens.import_replies("egocross", data=data, replies=file, out=tmp_path / "run")
 
 

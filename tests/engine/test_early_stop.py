@@ -137,7 +137,7 @@ def test_free_text_is_judged_as_the_run_goes(run, server, data):
         [{"videos": ["cam.mp4"], "question": f"What, {n}?", "answer": "a van"} for n in range(200)],
     )
     server.script = lambda request: '{"correct": true}' if request.model == "j" else "a lorry"
-    with pytest.raises(crosslens.InputError, match="--judge"):
+    with pytest.raises(crosslens.InputError, match="`judge`"):
         run(until=15, frames=1)
 
     summary = run(until=15, frames=1, judge="openai/j")

@@ -174,7 +174,7 @@ def test_a_refused_key_stops_the_run_and_is_not_repeated(score, monkeypatch):
 def test_embeddings_count_towards_the_budget(score):
     price = {"openai/words": "1000,0"}
     with Server(embeddings) as server:
-        with pytest.raises(RunStopped, match="--max-cost"):
+        with pytest.raises(RunStopped, match="`max_cost`"):
             score(server, price=price, max_cost=0.001)
         assert server.count == 0
         assert score(server, price=price, max_cost=1).judge_usage.dollars == pytest.approx(0.16)

@@ -71,7 +71,7 @@ class TestModels:
         said["letter"] = "nothing"
 
         for options in ({}, {"out": tmp_path / "new", "reuse": tmp_path / "run"}):
-            with pytest.raises(crosslens.InputError, match=r"--revision unnamed-\w+"):
+            with pytest.raises(crosslens.InputError, match=r"`revision` unnamed-\w+"):
                 again(**options)
         with pytest.raises(crosslens.InputError, match="weights"):
             again(revision="step-2")
@@ -149,7 +149,7 @@ class TestMethods:
                 return context.ask([caption.text, *context.frames(count=1), question.text])
 
             prices = {"openai/m": "0,0", "openai/small": "1000,0"}
-            with pytest.raises(crosslens.RunStopped, match="--max-cost"):
+            with pytest.raises(crosslens.RunStopped, match="`max_cost`"):
                 run(method=method, price=prices, max_cost=5)
             assert run(method=method, price=prices, max_cost=50).complete
         assert helper.count == server.count == 12

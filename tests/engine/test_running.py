@@ -123,7 +123,7 @@ def test_a_mistyped_model_does_not_spoil_the_folder(run, server):
 def test_missing_media_is_listed_before_any_request(run, data, server):
     for name in ("cam0.mp4", "cam1.mp4"):
         (data.parent / name).rename(data.parent.parent / name)
-    with pytest.raises(crosslens.InputError, match=r"(?s)cam0\.mp4.*cam1\.mp4.*--allow-missing"):
+    with pytest.raises(crosslens.InputError, match=r"(?s)cam0\.mp4.*cam1\.mp4.*`allow_missing`"):
         run()
     assert server.count == 0
 
@@ -152,7 +152,7 @@ def test_a_limit_gives_each_task_its_share(run, server):
 
 
 def test_too_many_images_are_refused_with_the_budget_that_fits(run, server):
-    with pytest.raises(crosslens.InputError, match="--frames 7 would fit"):
+    with pytest.raises(crosslens.InputError, match="`frames=7` would fit"):
         run(frames=20, max_images=7)
     assert server.count == 0
 
@@ -251,7 +251,7 @@ def test_after_an_edit_only_what_changed_is_asked_again(run, data, server, tmp_p
     first, rows = run(), read_rows(data)
     rows[1]["question"] += " Look closely."
     write_rows(data, [*rows[:-1], rows[-1] | {"id": "added", "question": "Item q11: and now?"}])
-    with pytest.raises(crosslens.InputError, match="--reuse"):
+    with pytest.raises(crosslens.InputError, match="`reuse`"):
         run()
 
     second = run(out=tmp_path / "second", reuse=tmp_path / "run")

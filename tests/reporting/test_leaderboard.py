@@ -49,7 +49,7 @@ def test_runs_are_ranked_and_equal_scores_share_a_rank(quiz, board):
 def test_a_board_needs_neither_the_questions_nor_an_existing_folder(quiz, tmp_path):
     leaderboard_add(quiz_run(quiz, "m", "AAAAAAAA"), data=tmp_path / "new")
     assert not leaderboard_check("custom", data=tmp_path / "new").questions_found
-    with pytest.raises(InputError, match="--questions"):
+    with pytest.raises(InputError, match="`questions`"):
         leaderboard_check("custom", data=tmp_path / "new", rescore="m")
     assert leaderboard_check("custom", data=tmp_path / "new", questions=quiz, rescore="m").passed
     assert all(str(tmp_path).encode() not in text for text in contents(tmp_path / "new").values())
@@ -61,7 +61,7 @@ def test_a_board_needs_neither_the_questions_nor_an_existing_folder(quiz, tmp_pa
         ("AAAAAAA", {}, {}, "incomplete: 1 questions failed"),
         ("AAAAAAAA", {"limit": 4}, {}, "subset"),
         ("AAAAAAAA", {"tasks": "odd"}, {}, "subset: it has only odd"),
-        ("AAAAAAAA", {}, {"slug": "Good-7B"}, "--replace"),
+        ("AAAAAAAA", {}, {"slug": "Good-7B"}, "`replace`"),
         ("AAAAAAAA", {}, {"slug": "good-7b"}, "share the slug"),
         ("AAAAAAAA", {}, {"slug": "x", "display": "GOOD-7B"}, "share the display name"),
         ("AAAAAAAA", {}, {"slug": "../x"}, "may hold only"),

@@ -192,7 +192,7 @@ def test_a_pool_with_judges_of_ones_own(tmp_path):
             leaderboard_add(perfect, data=data, slug="again", display="Again")
         with pytest.raises(InputError, match="lacks openai-embed_b"):
             leaderboard_add(run("lone", PREDICTIONS, judge="openai-embed/a"), data=data)
-        with pytest.raises(InputError, match="Pass --judge"):
+        with pytest.raises(InputError, match="Pass `judge`"):
             leaderboard_check("clip-cc", data=data, rescore="all")
         assert leaderboard_check("clip-cc", data=data, rescore="all", **judges).passed
 

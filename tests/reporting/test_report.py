@@ -277,7 +277,7 @@ def test_bad_input_is_refused_before_anything_is_written(quiz, site, tmp_path):
         ([], {"out": site}, "at least one"),
         (run / "replies", {"out": site}, "not a run"),
         (run, {"out": quiz}, "is a file"),
-        (run, {"out": site, "frames_mb": -1}, "--frames-mb"),
+        (run, {"out": site, "frames_mb": -1}, "`frames_mb`"),
         (run, {"out": tmp_path}, "index.html"),
     ]:
         with pytest.raises(crosslens.InputError, match=text):

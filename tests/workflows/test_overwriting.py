@@ -65,6 +65,6 @@ def test_a_foreign_file_is_kept_and_our_own_is_replaced(data, tmp_path, command,
 
 def test_the_page_cannot_replace_the_questions(data):
     before = data.read_bytes()
-    with pytest.raises(InputError, match="--page"):
+    with pytest.raises(InputError, match="`page`"):
         crosslens.check("custom", data=data, page=data)
     assert data.read_bytes() == before

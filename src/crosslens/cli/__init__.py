@@ -10,6 +10,7 @@ import typer
 
 from crosslens.cli.aliases import authors_flags
 from crosslens.core import CrosslensError, InputError
+from crosslens.core.arguments import speaks_flags
 from crosslens.core.errors import describe_disk_error
 
 _COMMANDS = {
@@ -24,6 +25,7 @@ _MODULES = {"list": "catalogue", "import": "imports"}
 
 def main() -> None:
     gc.set_threshold(50_000)  # loading questions makes many objects and little garbage
+    token = speaks_flags.set(True)
     try:
         with authors_flags(sys.argv[1:]) as arguments:
             build_command(arguments)(args=arguments, prog_name="crosslens")
@@ -34,6 +36,7 @@ def main() -> None:
         print(f"crosslens: {printable(said)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | OSError) else 1)
     finally:
+        speaks_flags.reset(token)
         atexit.register(gc.freeze)  # a last collection would only delay the exit
 
 
