@@ -108,8 +108,8 @@ def test_model_and_judge_spend_up_to_the_cap_and_no_further(connect, threads, pr
     gateway = gateway_with(20.5 * each, 5 * each)
     with Server(lambda request: completion("A", usage=usage), delay=0.005) as server:
         models = [connect(server, spec=spec, gateway=gateway) for spec in A_DOLLAR_A_THOUSAND]
-        # Nothing tells what a model's first request costs, so the judge's must not be the last.
-        models[1].reply(question(images=1, max_tokens=10))
+        for model in models:  # nothing tells what a first request costs, so neither comes last
+            model.reply(question(images=1, max_tokens=10))
         replies = concurrently(
             lambda n: models[n % 2].reply(question(images=1, max_tokens=10)), range(99), threads
         )
@@ -118,6 +118,15 @@ def test_model_and_judge_spend_up_to_the_cap_and_no_further(connect, threads, pr
                 assert reply.usage.dollars == pytest.approx(each)
     assert server.count in (14, 15)
     assert gateway.budget.spent_dollars == pytest.approx((5 + server.count) * each)
+
+
+def test_the_first_request_goes_alone_so_that_a_low_estimate_does_not_pass_the_cap(connect):
+    usage = {"prompt_tokens": 990, "completion_tokens": 10}
+    with Server(lambda request: completion("A", usage=usage), delay=0.005) as server:
+        model = connect(server, gateway=gateway_with(10.5))
+        with pytest.raises(StopError, match="--max-cost"):
+            list(concurrently(model.reply, [question(images=1, max_tokens=10)] * 99, 32))
+    assert server.count == 10
 
 
 def test_a_large_worst_case_slows_a_run_but_does_not_end_it(connect):
