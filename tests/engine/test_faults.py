@@ -264,7 +264,7 @@ def billed_by(server):
 def test_max_cost_holds_over_runs_in_which_no_reply_counts(run, server, answer):
     server.script = lambda request: "A" if request.number == 0 else answer
     for _ in range(3):
-        with pytest.raises(crosslens.RunStopped, match="--max-cost") as stopped:
+        with pytest.raises(crosslens.RunStopped, match="`max_cost`") as stopped:
             run(max_cost=3, price={"openai/m": "1000,0"}, timeout=0.3)
     assert 1.5 < billed_by(server) <= stopped.value.summary.usage.dollars <= 3
 
@@ -286,7 +286,7 @@ def test_max_cost_holds_over_kills(run, server):
 
 def test_max_cost_holds_when_a_run_goes_on_in_shards(run, server):
     for shard in (None, "1/3", "2/3", "0/3"):
-        with pytest.raises(crosslens.RunStopped, match="--max-cost"):
+        with pytest.raises(crosslens.RunStopped, match="`max_cost`"):
             run(shard=shard, max_cost=5, price={"openai/m": "1000,0"})
     assert 4 < billed_by(server) <= 5
 
@@ -323,7 +323,7 @@ def test_a_judge_that_answers_401(data, server, tmp_path):
 
 def test_max_cost_stops_cleanly_and_resumably(run, server):
     options = {"price": {"openai/m": "1000,0"}, "concurrency": 8}
-    with pytest.raises(crosslens.RunStopped, match="--max-cost") as stopped:
+    with pytest.raises(crosslens.RunStopped, match="`max_cost`") as stopped:
         run(max_cost=5, **options)
     billed = sum(request.prompt_tokens for request in server.requests) / 1000
     assert 3 < billed <= 5 and stopped.value.summary.usage.dollars == pytest.approx(billed)
@@ -336,7 +336,7 @@ def test_max_cost_stops_cleanly_and_resumably(run, server):
 
 def test_shards_together_keep_under_max_cost(run, server):
     def spend(shard):
-        with pytest.raises(crosslens.RunStopped, match="--max-cost"):
+        with pytest.raises(crosslens.RunStopped, match="`max_cost`"):
             run(shard=shard, max_cost=6, price={"openai/m": "1000,0"})
 
     with ThreadPoolExecutor() as pool:

@@ -127,7 +127,7 @@ def test_an_empty_reply_is_asked_for_again_and_never_scored_0(run, server):
 
 
 def test_replies_that_would_not_be_read_are_not_paid_for(run, server):
-    with pytest.raises(crosslens.InputError, match="--samples 5"):
+    with pytest.raises(crosslens.InputError, match="`samples=5`"):
         run(extra_body={"n": 5})
     assert server.count == 0
 
