@@ -17,8 +17,8 @@ from typing import NamedTuple
 from crosslens.construction.claims import Act, Thing, Value, words
 from crosslens.construction.families.draft import Draft, rank
 
-_MOST_LEAD = 3
-"""How many more times the guess may give the key one place than another."""
+_MOST_LEAD = 2
+"""How many more times the guess may give the key one place than its share."""
 _DOUBT = 4
 """The guess takes a cue as if it had come up this many more times, and told nothing."""
 
@@ -49,7 +49,8 @@ class CueTally:
                 worded = [list(dict.fromkeys(_word_cues(draft, o, options))) for o in options]
                 cues = [one + other for one, other in zip(named, worded, strict=True)]
                 size, place = len(options), self._guess(cues)
-                lead = self._ranks[size, place] - min(self._ranks[size, n] for n in range(size))
+                usual = sum(self._ranks[size, n] for n in range(size)) / size
+                lead = self._ranks[size, place] - usual
                 fair.append((lead, place, wrong, cues))
         if not fair:
             return None

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from crosslens.construction.checks import space, time, views
-from crosslens.construction.checks.finding import Finding
+from crosslens.construction.checks.answers import AnswerTest
 
-CHECKS: Mapping[str, Callable[..., Finding]] = {
+CHECKS: Mapping[str, Callable[..., AnswerTest]] = {
     "temporal.before": time.before,
     "temporal.after": time.after,
     "temporal.during": time.during,

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from crosslens.construction.checks.finding import Finding, judge_by_time, only
+from crosslens.construction.checks.answers import AnswerTest, judge_by_time, only
 from crosslens.construction.claims import (
     DIRECTIONS,
     SIDES,
@@ -24,17 +24,17 @@ def _together(shown: Evidence, pair: tuple[Entity, Entity], time: float) -> bool
     return bool(shown.showing(pair[0], time) & shown.showing(pair[1], time))
 
 
-def direction(shown: Evidence, _: object, **things: Any) -> Finding:
+def direction(shown: Evidence, _: object, **things: Any) -> AnswerTest:
     pair = _pair(shown, **things)
     return only(shown.direction(*pair, shown.start), _together(shown, pair, shown.start))
 
 
-def direction_at_event(shown: Evidence, _: object, anchor: Act, **things: Any) -> Finding:
+def direction_at_event(shown: Evidence, _: object, anchor: Act, **things: Any) -> AnswerTest:
     pair, time = _pair(shown, **things), shown.event(anchor).start
     return only(shown.direction(*pair, time), _together(shown, pair, time))
 
 
-def event_at_direction(shown: Evidence, _: object, direction: str, **things: Any) -> Finding:
+def event_at_direction(shown: Evidence, _: object, direction: str, **things: Any) -> AnswerTest:
     pair, others = _pair(shown, **things), set(DIRECTIONS) - {direction}
     truth, _ = judge_by_time(
         shown,
@@ -42,10 +42,10 @@ def event_at_direction(shown: Evidence, _: object, direction: str, **things: Any
         lambda event: shown.direction(*pair, event.start) == direction,
         lambda event: shown.direction(*pair, event.start) in others,
     )
-    return Finding(truth, lambda key, wrong: _together(shown, pair, shown.event(key).start))
+    return AnswerTest(truth, lambda key, wrong: _together(shown, pair, shown.event(key).start))
 
 
-def distance(shown: Evidence, _: object, **things: Any) -> Finding:
+def distance(shown: Evidence, _: object, **things: Any) -> AnswerTest:
     pair = _pair(shown, **things)
     metres = math.hypot(*shown.offset(*pair, shown.start) or (math.nan,))
 
@@ -55,10 +55,10 @@ def distance(shown: Evidence, _: object, **things: Any) -> Finding:
         }
         return verdicts.pop() if len(verdicts) == 1 else None
 
-    return Finding(truth, lambda key, wrong: _together(shown, pair, shown.start))
+    return AnswerTest(truth, lambda key, wrong: _together(shown, pair, shown.start))
 
 
-def places(shown: Evidence, _: object, anchor: Act, other: Act) -> Finding:
+def places(shown: Evidence, _: object, anchor: Act, other: Act) -> AnswerTest:
     here, there = (shown.event(act, whole=False).place for act in (anchor, other))
     demand(here and there, "an event has no place")
     assert here and there
@@ -70,10 +70,10 @@ def places(shown: Evidence, _: object, anchor: Act, other: Act) -> Finding:
             return True
         return False if most < band.least or (band.below or math.inf) <= least else None
 
-    return Finding(truth)
+    return AnswerTest(truth)
 
 
-def side(shown: Evidence, _: object, anchor: Act, other: Act) -> Finding:
+def side(shown: Evidence, _: object, anchor: Act, other: Act) -> AnswerTest:
     first, second = (shown.event(act, whole=False) for act in (anchor, other))
     demand(anchor.camera and anchor.camera == other.camera, "they are not seen from one camera")
     is_level, answers = first.place and second.place, set()

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import combinations, pairwise
 from typing import Any
 
-from crosslens.construction.checks.finding import Finding, judge_by_time, only
+from crosslens.construction.checks.answers import AnswerTest, judge_by_time, only
 from crosslens.construction.claims import (
     QUARTERS,
     Account,
@@ -15,7 +15,7 @@ from crosslens.construction.evidence import ROUNDING, Evidence, demand
 from crosslens.construction.graph import Event
 
 
-def _nearest(shown: Evidence, anchor: Act, options: tuple[Act, ...], way: int) -> Finding:
+def _nearest(shown: Evidence, anchor: Act, options: tuple[Act, ...], way: int) -> AnswerTest:
     """Find the option that begins nearest to the anchor, after it (1) or before it (-1)."""
     event = shown.event(anchor)
 
@@ -41,18 +41,18 @@ def _nearest(shown: Evidence, anchor: Act, options: tuple[Act, ...], way: int) -
         is_seen = (any(seeing & shown.seeing(e) for e in shown.events(act)) for act in wrong)
         return not seeing or all(is_seen)
 
-    return Finding(truth, sees_all if shown.is_budgeted else alone)
+    return AnswerTest(truth, sees_all if shown.is_budgeted else alone)
 
 
-def before(shown: Evidence, options: tuple[Act, ...], anchor: Act) -> Finding:
+def before(shown: Evidence, options: tuple[Act, ...], anchor: Act) -> AnswerTest:
     return _nearest(shown, anchor, options, -1)
 
 
-def after(shown: Evidence, options: tuple[Act, ...], anchor: Act) -> Finding:
+def after(shown: Evidence, options: tuple[Act, ...], anchor: Act) -> AnswerTest:
     return _nearest(shown, anchor, options, 1)
 
 
-def during(shown: Evidence, _: object, anchor: Act) -> Finding:
+def during(shown: Evidence, _: object, anchor: Act) -> AnswerTest:
     event = shown.event(anchor)
 
     def true(other: Event) -> bool:
@@ -64,7 +64,7 @@ def during(shown: Evidence, _: object, anchor: Act) -> Finding:
     )
 
 
-def between(shown: Evidence, _: object, anchor: Act, until: Act) -> Finding:
+def between(shown: Evidence, _: object, anchor: Act, until: Act) -> AnswerTest:
     first, last = shown.event(anchor), shown.event(until)
     return judge_by_time(
         shown,
@@ -74,7 +74,7 @@ def between(shown: Evidence, _: object, anchor: Act, until: Act) -> Finding:
     )
 
 
-def order(shown: Evidence, _: object, events: tuple[Act, ...]) -> Finding:
+def order(shown: Evidence, _: object, events: tuple[Act, ...]) -> AnswerTest:
     demand(not any(act.nth for act in events), "'first' or 'last' hints at the order")
     found = dict(enumerate(map(shown.event, events), 1))
     for one, other in combinations(found.values(), 2):
@@ -92,17 +92,17 @@ def order(shown: Evidence, _: object, events: tuple[Act, ...]) -> Finding:
             for camera in shown.cameras
         )
 
-    return Finding(lambda option: option == answer, alone)
+    return AnswerTest(lambda option: option == answer, alone)
 
 
-def quarter(shown: Evidence, _: object, anchor: Act) -> Finding:
+def quarter(shown: Evidence, _: object, anchor: Act) -> AnswerTest:
     event, length = shown.event(anchor), shown.end - shown.start
     ends = event.start - shown.margin, event.end + shown.margin
     first, last = (min(max(int(4 * (time - shown.start) / length), 0), 3) for time in ends)
     return only(QUARTERS[first] if first == last else None)
 
 
-def action(shown: Evidence, _: object) -> Finding:
+def action(shown: Evidence, _: object) -> AnswerTest:
     events = [e for e in _in_view(shown) if shown.overlaps(e, shown.start, shown.end)]
     demand(len({event.action for event in events}) == 1, "it does not show one action")
     lasting = [e for e in events if e.clear and e.start < shown.end and shown.start < e.end]
@@ -114,10 +114,10 @@ def action(shown: Evidence, _: object) -> Finding:
             return False
         return any(shown.means(act, e) and shown.names(act, e) for e in lasting) or None
 
-    return Finding(truth)
+    return AnswerTest(truth)
 
 
-def count_events(shown: Evidence, _: object, act: Act) -> Finding:
+def count_events(shown: Evidence, _: object, act: Act) -> AnswerTest:
     events = shown.events(act)
     demand(shown.scene.countable, "the tracks are not known to be complete")
     demand(all(map(shown.inside, events)), "one is not plain to see from start to end")
@@ -149,20 +149,20 @@ def find_next(shown: Evidence, starts: list[tuple[float, Any]]) -> Any:
     return coming[0][1]
 
 
-def next_action(shown: Evidence, _: object) -> Finding:
+def next_action(shown: Evidence, _: object) -> AnswerTest:
     """Only 0.1.0 generated this form, whose key a viewer could only guess."""
     event = find_next(shown, [(event.start, event) for event in _in_view(shown)])
-    return Finding(lambda act: shown.means(act, event) and (shown.names(act, event) or None))
+    return AnswerTest(lambda act: shown.means(act, event) and (shown.names(act, event) or None))
 
 
-def next_by_actor(shown: Evidence, _: object, thing: Thing) -> Finding:
+def next_by_actor(shown: Evidence, _: object, thing: Thing) -> AnswerTest:
     actor = shown.follow(thing).id
     return only(
         find_next(shown, [(e.start, e.action) for e in shown.scene.events if e.actor == actor])
     )
 
 
-def summary(shown: Evidence, _: object) -> Finding:
+def summary(shown: Evidence, _: object) -> AnswerTest:
     events = [e for e in shown.scene.events if shown.reaches(e)]
     if not shown.is_budgeted:  # Version 0.1.0 left out the events that are hard to see.
         events = [e for e in events if e.clear and shown.start < e.end and e.start < shown.end]
@@ -183,7 +183,7 @@ def summary(shown: Evidence, _: object) -> Finding:
         return not left and is_ordered and account.meanwhile in (None, meanwhile)
 
     seeing = [shown.seeing(event) for event in events]
-    return Finding(truth, lambda *_: not all(seeing) or bool(set.intersection(*seeing)))
+    return AnswerTest(truth, lambda *_: not all(seeing) or bool(set.intersection(*seeing)))
 
 
 def _told_as(shown: Evidence, act: Act, event: Event) -> bool:

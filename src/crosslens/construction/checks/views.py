@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from crosslens.construction.checks.finding import Finding, only
+from crosslens.construction.checks.answers import AnswerTest, only
 from crosslens.construction.checks.time import find_next
 from crosslens.construction.claims import (
     CELLS,
@@ -19,7 +19,7 @@ from crosslens.construction.evidence import Evidence, demand
 from crosslens.construction.graph import Box
 
 
-def route(shown: Evidence, options: tuple[Any, ...], thing: Thing, passage: str) -> Finding:
+def route(shown: Evidence, options: tuple[Any, ...], thing: Thing, passage: str) -> AnswerTest:
     stays, times = shown.stays(shown.follow(thing), shown.start, shown.end), {}
     for camera in map(shown.camera, options[0]):
         own = [stay for stay in stays if stay.camera == camera]
@@ -30,7 +30,7 @@ def route(shown: Evidence, options: tuple[Any, ...], thing: Thing, passage: str)
     return only(tuple(sorted(times, key=times.__getitem__)), alone=False)
 
 
-def instances(shown: Evidence, _: object, things: str) -> Finding:
+def instances(shown: Evidence, _: object, things: str) -> AnswerTest:
     demand(shown.scene.global_ids and shown.scene.all_entities, "the ids do not allow a count")
     demand(shown.scene.countable, "the tracks are not known to be complete")
     cameras = []
@@ -44,7 +44,7 @@ def instances(shown: Evidence, _: object, things: str) -> Finding:
     return only(len(cameras), alone=not cameras or bool(set.intersection(*cameras)))
 
 
-def in_picture(shown: Evidence, _: object, things: str) -> Finding:
+def in_picture(shown: Evidence, _: object, things: str) -> AnswerTest:
     demand(shown.scene.all_entities, "not every object is annotated")
     demand(shown.scene.countable, "the tracks are not known to be complete")
     counted = [
@@ -55,13 +55,13 @@ def in_picture(shown: Evidence, _: object, things: str) -> Finding:
     return only(len(counted))
 
 
-def recorded(shown: Evidence, _: object, anchor: Act) -> Finding:
+def recorded(shown: Evidence, _: object, anchor: Act) -> AnswerTest:
     records = shown.events(anchor)
     if len(records) < 2:
         event = shown.event(anchor)
         demand(len(event.cameras) == 1, "it does not have one best view")
         seeing = shown.seeing(event)
-        return Finding(lambda option: shown.camera(option) in seeing)
+        return AnswerTest(lambda option: shown.camera(option) in seeing)
     demand(
         len({e.occurrence or e.id for e in records}) == 1, f"{anchor.action!r} fits several events"
     )
@@ -72,17 +72,17 @@ def recorded(shown: Evidence, _: object, anchor: Act) -> Finding:
     (best, most), (_, second) = heights.most_common(2)
     demand(most > 1.4 * second > 0, "two cameras are nearly as good")
     shown.event(replace(anchor, camera=best))
-    return Finding(lambda option: shown.camera(option) == best)
+    return AnswerTest(lambda option: shown.camera(option) == best)
 
 
-def preferred(shown: Evidence, _: object, anchor: Act) -> Finding:
+def preferred(shown: Evidence, _: object, anchor: Act) -> AnswerTest:
     best = shown.event(anchor).best_camera
-    return Finding(lambda option: shown.camera(option) == best)
+    return AnswerTest(lambda option: shown.camera(option) == best)
 
 
 def _highest(
     shown: Evidence, scores: Counter[str], options: tuple[str, ...], alone: bool
-) -> Finding:
+) -> AnswerTest:
     known = shown.scene.all_entities or all(scores[camera] for camera in options)
     demand(known, "a camera with no box of it may still show it")
     best, second, *_ = sorted(map(shown.camera, options), key=scores.__getitem__, reverse=True)
@@ -90,7 +90,7 @@ def _highest(
     return only(best, alone or len(+scores) < 2)
 
 
-def longest(shown: Evidence, options: tuple[str, ...], thing: Thing) -> Finding:
+def longest(shown: Evidence, options: tuple[str, ...], thing: Thing) -> AnswerTest:
     seconds: Any = Counter()
     for stay in shown.follow(thing).sightings:
         seconds[stay.camera] += max(
@@ -99,14 +99,14 @@ def longest(shown: Evidence, options: tuple[str, ...], thing: Thing) -> Finding:
     return _highest(shown, seconds, options, max(seconds.values()) >= shown.end - shown.start)
 
 
-def largest(shown: Evidence, options: tuple[str, ...], thing: Thing) -> Finding:
+def largest(shown: Evidence, options: tuple[str, ...], thing: Thing) -> AnswerTest:
     entity = shown.follow(thing)
     boxes = ((c, box) for c in shown.cameras for e, box, _ in shown.picture(c) if e is entity)
     heights: Any = {camera: box[3] - box[1] for camera, box in boxes}
     return _highest(shown, Counter(heights), options, alone=False)
 
 
-def showing(shown: Evidence, _: object, thing: Thing) -> Finding:
+def showing(shown: Evidence, _: object, thing: Thing) -> AnswerTest:
     entity = shown.follow(thing)
     demand(shown.scene.all_entities, "not every object is annotated")
     cameras = [c for c in shown.cameras if any(e is entity for e, _, _ in shown.picture(c))]
@@ -125,17 +125,17 @@ def _cells(boxes: list[Box]) -> str | None:
     return cells.pop() if len(cells) == 1 else None
 
 
-def place(shown: Evidence, _: object, thing: Thing, camera: str) -> Finding:
+def place(shown: Evidence, _: object, thing: Thing, camera: str) -> AnswerTest:
     entity = shown.entity(thing)
     boxes = [box for other, box, clear in shown.picture(camera) if other is entity and clear]
     return only(_cells(boxes), alone=thing.camera in ("", camera))
 
 
-def event_place(shown: Evidence, _: object, anchor: Act) -> Finding:
+def event_place(shown: Evidence, _: object, anchor: Act) -> AnswerTest:
     return only(_cells(shown.boxes(shown.event(anchor), shown.only_camera)))
 
 
-def outermost(shown: Evidence, _: object, side: str) -> Finding:
+def outermost(shown: Evidence, _: object, side: str) -> AnswerTest:
     demand(shown.scene.all_entities, "not every object is annotated")
     way = {"left": 1, "right": -1}[side]
     placed = [
@@ -145,17 +145,17 @@ def outermost(shown: Evidence, _: object, side: str) -> Finding:
     (edge, entity, clear), *rest = sorted(placed, key=lambda found: found[0])
     demand(clear and (not rest or rest[0][0] - edge > 0.09), "no object is plainly furthest")
     shown.entities_needed.add(entity.id)
-    return Finding(lambda option: option in (entity.label, indefinite(entity.category)))
+    return AnswerTest(lambda option: option in (entity.label, indefinite(entity.category)))
 
 
-def next_camera(shown: Evidence, _: object, thing: Thing, layout: str = "") -> Finding:
+def next_camera(shown: Evidence, _: object, thing: Thing, layout: str = "") -> AnswerTest:
     demand(layout.strip() in ("", shown.scene.layout), "it misdescribes the cameras")
     stays = shown.follow(thing).sightings
     camera = find_next(shown, [(stay.times[0], stay.camera) for stay in stays])
-    return Finding(lambda option: shown.camera(option) == camera)
+    return AnswerTest(lambda option: shown.camera(option) == camera)
 
 
-def inventory(shown: Evidence, _: object) -> Finding:
+def inventory(shown: Evidence, _: object) -> AnswerTest:
     counts = Counter((c, e.category) for c in shown.cameras for e, _, _ in shown.picture(c))
     told = {
         Act(indefinite(noun), "is in view", camera)
@@ -163,4 +163,4 @@ def inventory(shown: Evidence, _: object) -> Finding:
         else Act(f"{count} {plural(noun)}", "are in view", camera)
         for (camera, noun), count in counts.items()
     }
-    return Finding(lambda account: Counter(account.entries) == Counter((act, 1) for act in told))
+    return AnswerTest(lambda account: Counter(account.entries) == Counter((act, 1) for act in told))

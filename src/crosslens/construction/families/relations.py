@@ -120,8 +120,8 @@ def _relate(
     }
     unseen = {
         act
-        for act, own in options.items()
-        if all(seeing.isdisjoint(excerpt.witnesses(event)) for event in own)
+        for act in options
+        if all(seeing.isdisjoint(excerpt.witnesses(event)) for event in excerpt.matches(act))
     }
     if not is_nearest:
         options = {act: own for act, own in options.items() if act in unseen}

@@ -23,7 +23,7 @@ _INFRARED = ("G474", "G475", "G476", "G479")
 _CLIP = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d\d-\d\d-\d\d)\.(\d\d-\d\d-\d\d)\.(\w+)\.(G\d+)")
 
 
-class _Clip(NamedTuple):
+class _AnnotatedClip(NamedTuple):
     name: str
     site: str
     camera: str
@@ -46,7 +46,7 @@ def scenes(order: Order) -> Iterator[Scene]:
         for path in found
         if path.suffix.lower() in VIDEO_SUFFIXES and (match := _CLIP.match(path.name))
     }
-    slots: dict[datetime, dict[str, _Clip]] = defaultdict(dict)
+    slots: dict[datetime, dict[str, _AnnotatedClip]] = defaultdict(dict)
     for path in files:
         if path.name.endswith("activities.yml") and (match := _CLIP.match(path.name)):
             clip = _clip(match, path)
@@ -64,16 +64,18 @@ def scenes(order: Order) -> Iterator[Scene]:
         yield scene
 
 
-def _clip(match: re.Match[str], path: Path) -> _Clip:
+def _clip(match: re.Match[str], path: Path) -> _AnnotatedClip:
     day, *times, site, camera = match.groups()
     try:
         start, end = (datetime.fromisoformat(f"{day} {t.replace('-', ':')}") for t in times)
     except ValueError as error:
         raise InputError(f"The name of {path} holds no real date and time: {error}.") from error
-    return _Clip(match[0], site, camera, start, end + timedelta(days=end < start), path)
+    return _AnnotatedClip(match[0], site, camera, start, end + timedelta(days=end < start), path)
 
 
-def _scene(slot: datetime, clips: list[_Clip], videos: dict[str, Path], folder: Path) -> Scene:
+def _scene(
+    slot: datetime, clips: list[_AnnotatedClip], videos: dict[str, Path], folder: Path
+) -> Scene:
     cameras: list[Camera] = []
     entities: list[Entity] = []
     events: list[Event] = []
@@ -106,7 +108,9 @@ def _scene(slot: datetime, clips: list[_Clip], videos: dict[str, Path], folder: 
     )
 
 
-def _entities(clip: _Clip, camera: Camera, activities: Sequence[kpf.Activity]) -> dict[str, Entity]:
+def _entities(
+    clip: _AnnotatedClip, camera: Camera, activities: Sequence[kpf.Activity]
+) -> dict[str, Entity]:
     assert camera.size
     (width, height), types, geom = camera.size, clip.file("types"), clip.file("geom")
     ends = {frame for each in activities for frame in (each.first_frame, each.last_frame)}
@@ -126,7 +130,11 @@ def _entities(clip: _Clip, camera: Camera, activities: Sequence[kpf.Activity]) -
 
 
 def _event(
-    clip: _Clip, camera: Camera, activity: kpf.Activity, tracks: dict[str, Entity], has_boxes: bool
+    clip: _AnnotatedClip,
+    camera: Camera,
+    activity: kpf.Activity,
+    tracks: dict[str, Entity],
+    has_boxes: bool,
 ) -> Event:
     first, last = activity.first_frame, activity.last_frame
     if not 0 <= first <= last <= MOST_SECONDS:

@@ -11,16 +11,16 @@ from crosslens.construction.evidence import Evidence, demand
 from crosslens.construction.graph import Event
 
 
-class Finding(NamedTuple):
+class AnswerTest(NamedTuple):
     truth: Callable[[Any], bool | None]
     """Whether an answer is true. None if the margins leave it in doubt."""
     alone: Callable[[Any, list[Any]], bool] = lambda key, wrong: True
     """Whether one camera's annotations are enough to tell the key from the wrong answers."""
 
 
-def only(answer: Value | None, alone: bool = True) -> Finding:
+def only(answer: Value | None, alone: bool = True) -> AnswerTest:
     demand(answer is not None, "the graph leaves its answer in doubt")
-    return Finding(lambda option: option == answer, lambda key, wrong: alone)
+    return AnswerTest(lambda option: option == answer, lambda key, wrong: alone)
 
 
 def judge_by_time(
@@ -28,7 +28,7 @@ def judge_by_time(
     anchors: list[Event],
     true: Callable[[Event], bool],
     false: Callable[[Event], bool],
-) -> Finding:
+) -> AnswerTest:
     """Judge options that are events. One is true if any event that it fits is at a true time."""
 
     def truth(act: Act) -> bool | None:
@@ -46,4 +46,4 @@ def judge_by_time(
         sees_key = any(seeing & shown.seeing(event) for event in shown.events(key) if true(event))
         return not seeing or sees_key or all(act.camera in seeing for act in wrong)
 
-    return Finding(truth, alone)
+    return AnswerTest(truth, alone)
