@@ -182,6 +182,11 @@ class Usage:
 
     @classmethod
     def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        """Add up tokens and dollars.
+
+        Args:
+            usages: What each of several calls or runs used.
+        """
         items = list(usages)
         priced = [item.dollars for item in items if item.dollars is not None]
         return cls(
