@@ -3,6 +3,7 @@
 Blocks marked `sh` are run. Those marked `bash` install things or need a cluster.
 """
 
+import ast
 import doctest
 import json
 import os
@@ -10,7 +11,9 @@ import re
 import shlex
 import shutil
 import socket
+import subprocess
 import sys
+import textwrap
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -27,7 +30,7 @@ from tests.support.videos import write_video
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need the network, real weights or a person, and have tests of their own.
-ONLY_PARSED = re.compile(r"crosslens (fetch|demo|review|adapt) | hf/|--judge (paper|nv-embed)")
+ONLY_PARSED = re.compile(r"crosslens (fetch|demo|review|adapt) ")
 
 
 def blocks(page, language):
@@ -36,7 +39,7 @@ def blocks(page, language):
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [line for line in lines if line.startswith("crosslens ")]
+    return [line for line in lines if line.strip()]
 
 
 def reply(request):
@@ -91,6 +94,7 @@ class Reader:
         text = re.sub(r"https?://[\w.:]+/v1|\bgpu\d:8000", self.server.url, text)
         text = text.replace("--port 8000", f"--port {self.server.port}")
         text = text.replace("--gpu 0", f"--gpu {self.server.port - 8000}")
+        text = re.sub(r"\bhf/", "openai/", text)
         return re.sub(r"\bst/[\w/.-]+", "openai-embed/words", text)
 
     def types(self, line):
@@ -145,11 +149,12 @@ def prepare(page, reader):
         tracks(Path())
         for name in ("door.mp4", "yard.mp4"):
             write_video(Path(name), 300, fps=10)
-    elif page.stem == "runs":
+    elif page.stem == "tutorial":
+        Path("questions.csv").write_text(blocks(page, "csv")[0])
+    elif page.stem == "suites":
         suite = next(block for block in blocks(page, "toml") if "[models." in block)
         Path("paper.toml").write_text(reader.local(suite))
         os.symlink(".", "data")
-        os.symlink("MMSI", "MMSI-Video-Bench")
         os.symlink("CLIP-CC-Bench", "CLIP-CC")
 
 
@@ -157,17 +162,17 @@ def prepare(page, reader):
 def test_the_commands_work(page, reader):
     prepare(page, reader)
     for line in commands(page):
-        if ONLY_PARSED.search(line + " "):
+        if not line.startswith("crosslens "):
+            subprocess.run(line, shell=True, check=True)
+        elif ONLY_PARSED.search(line + " "):
             parse(line)
         else:
             reader.types(line)
 
 
 def parse(line):
-    import typer.main
-
     words = shlex.split(line, comments=True)[1:]
-    command = typer.main.get_command(cli._application(words))
+    command = cli.build_command(words)
     while hasattr(command, "commands"):
         command = command.commands[words.pop(0)]
     command.make_context("crosslens", words)
@@ -191,32 +196,73 @@ def test_the_examples_of_a_model_a_method_and_a_sampler_work(reader):
         assert crosslens.score(f"runs/{run}").scores["overall"].value == 0.25
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-
-
 def test_every_command_has_an_example_that_parses():
-    import typer.main
-
     def leaves(command):
         for child in getattr(command, "commands", {}).values():
             yield from leaves(child) if hasattr(child, "commands") else [child]
 
-    found = list(leaves(typer.main.get_command(cli._application([]))))
+    found = list(leaves(cli.build_command([])))
     assert len(found) >= 23
     for command in found:
         parse(re.search(r"Example: (crosslens .*)", command.help)[1])
 
 
-def test_every_public_name_loads_and_is_documented():
-    manual = (ROOT / "docs/python.md").read_text()
+def test_every_public_name_is_declared_for_type_checkers():
     declared = re.findall(r" import (\w+) as \1", Path(crosslens.__file__).read_text())
     assert sorted(declared) == dir(crosslens)
+
+
+def lacking_docs(node):
+    """Read from the source, since a dataclass makes up a docstring and a method inherits one."""
+    text = ast.get_docstring(node)
+    if not text:
+        yield node.name
+    elif isinstance(node, ast.FunctionDef):
+        names = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+        described = re.findall(r"^    \**(\w+):", text.partition("\nArgs:\n")[2], re.MULTILINE)
+        yield from (f"{node.name}({name})" for name in names - {"self", "cls", *described})
+    if isinstance(node, ast.ClassDef):
+        for member in node.body:
+            if isinstance(member, ast.FunctionDef) and not member.name.startswith("_"):
+                yield from lacking_docs(member)
+
+
+def test_a_missing_docstring_or_argument_is_noticed():
+    source = """
+        @dataclass
+        class Bare:
+            def add(self, told, untold):
+                '''Add.
+
+                Args:
+                    told: What to add.
+                '''
+    """
+    (node,) = ast.parse(textwrap.dedent(source)).body
+    assert list(lacking_docs(node)) == ["Bare", "add(untold)"]
+
+
+def test_the_table_of_variables_is_the_sources():
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    read = re.findall(r"""(?:environ\.get\(|environ\[|getenv\()["'](\w+)""", source)
+    named = re.findall(r"\b(?:CROSSLENS|OPENAI|AZURE|ANTHROPIC|GOOGLE|GEMINI|HF)_[A-Z_]+", source)
+    listed = re.findall(r"`([A-Z_]{4,})`", (ROOT / "docs/environment.md").read_text())
+    assert sorted(listed) == sorted({*read, *named})
+
+
+def test_the_site_builds_with_no_broken_link_and_loads_nothing_from_the_network(tmp_path):
+    built = subprocess.run(
+        [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path],
+        cwd=ROOT, capture_output=True, text=True,
+    )  # fmt: skip
+    assert built.returncode == 0, built.stderr
+    for page in tmp_path.glob("*.html"):
+        html = page.read_text()
+        assert not re.search(r"""<(script|link|img)[^>]+=["'](https?:)?//""", html), page.name
+        assert "<!-- generated" not in html and ":::" not in html, page.name
+    reference = (tmp_path / "commands.html").read_text()
+    for option in cli.build_command(["run"]).commands["run"].params[1:]:
+        assert f"<code>{option.opts[0]}" in reference
+    reference = (tmp_path / "python.html").read_text()
     for name in dir(crosslens):
-        assert getattr(crosslens, name).__doc__ and f"`{name}`" in manual, name
+        assert f'id="crosslens.{name}"' in reference
