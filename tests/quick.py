@@ -1,0 +1,56 @@
+"""The pytest plug-in behind `make test-quick`: it leaves out heavy tests, and guards the rest.
+
+A new test is quick unless it is marked `heavy` or `real_model`, uses the browser, or lies in one of
+the places below.
+"""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+# A marker cannot leave out a file whose own imports are heavy.
+HEAVY_FILES = (
+    "adaptation/test_gradients.py",
+    "adaptation/test_training.py",
+    "engine/test_cluster.py",
+    "models/test_embedders.py",
+    "models/test_hf.py",
+    "models/test_real_model.py",
+    "reporting/test_report_pages.py",
+    "test_docs.py",
+    "test_package.py",
+    "workflows/test_demo.py",
+)
+HEAVY_LIBRARIES = {"playwright", "ray", "torch", "transformers"}
+
+
+class ImportGuard:
+    """Fails a quick test that imports a heavy library, even where that is installed."""
+
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        if name in HEAVY_LIBRARIES:
+            pytest.fail(
+                f"A quick test imports {name}. Mark it `heavy`, "
+                "or add its file to HEAVY_FILES in tests/quick.py."
+            )
+
+
+def pytest_configure(config):
+    sys.meta_path.insert(0, ImportGuard)
+    config.add_cleanup(lambda: sys.meta_path.remove(ImportGuard))
+
+
+def pytest_ignore_collect(collection_path):
+    return any(collection_path == Path(__file__).parent / name for name in HEAVY_FILES) or None
+
+
+def is_heavy(test):
+    markers = {marker.name for marker in test.iter_markers()}
+    return bool(markers & {"heavy", "real_model"}) or "browser" in test.fixturenames
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[test for test in items if is_heavy(test)])
+    items[:] = [test for test in items if not is_heavy(test)]
