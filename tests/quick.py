@@ -1,7 +1,7 @@
 """The pytest plug-in behind `make test-quick`: it leaves out heavy tests, and guards the rest.
 
-A new test is quick unless it is marked `heavy` or `real_model`, uses the browser, or lies in one of
-the places below.
+A new test is quick unless it is marked `heavy` or `real_model`, or is in `HEAVY_FILES`, or uses one
+of `HEAVY_FIXTURES`.
 """
 
 import sys
@@ -9,11 +9,16 @@ from pathlib import Path
 
 import pytest
 
-# A marker cannot leave out a file whose own imports are heavy.
+# These are slow throughout, or import a heavy library before any marker of theirs can be read.
 HEAVY_FILES = (
     "adaptation/test_gradients.py",
+    "adaptation/test_prompting.py",
     "adaptation/test_training.py",
+    "construction/test_captions.py",
+    "construction/test_guarantees.py",
     "engine/test_cluster.py",
+    "engine/test_early_stop.py",
+    "engine/test_faults.py",
     "models/test_embedders.py",
     "models/test_hf.py",
     "models/test_real_model.py",
@@ -22,6 +27,7 @@ HEAVY_FILES = (
     "test_package.py",
     "workflows/test_demo.py",
 )
+HEAVY_FIXTURES = {"browser", "shared"}
 HEAVY_LIBRARIES = {"playwright", "ray", "torch", "transformers"}
 
 
@@ -48,7 +54,7 @@ def pytest_ignore_collect(collection_path):
 
 def is_heavy(test):
     markers = {marker.name for marker in test.iter_markers()}
-    return bool(markers & {"heavy", "real_model"}) or "browser" in test.fixturenames
+    return bool(markers & {"heavy", "real_model"} or HEAVY_FIXTURES.intersection(test.fixturenames))
 
 
 def pytest_collection_modifyitems(config, items):
