@@ -1,7 +1,8 @@
 """MkDocs hooks that let the same pages be read in the repository and as a site.
 
 Pages link to files by their paths in the repository, so those outside docs/ are brought into the
-site. A line such as `<!-- generated: commands -->` is replaced by that part of the reference.
+site. A paragraph that starts with a line such as `<!-- generated: commands -->` is replaced by that
+part of the reference.
 """
 
 import re
@@ -18,7 +19,7 @@ TOP_PAGES = {"README.md": "index.md", "CHANGELOG.md": "CHANGELOG.md"}
 GENERATORS = runpy.run_path(str(Path(__file__).with_name("reference.py")))["GENERATORS"]
 
 _LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#]+")
-_MARKER = re.compile(r"^<!-- generated: (.+) -->$", re.MULTILINE)
+_MARKER = re.compile(r"^<!-- generated: (.+) -->\n(?:.+\n?)*", re.MULTILINE)
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
