@@ -38,7 +38,8 @@ def _nearest(shown: Evidence, anchor: Act, options: tuple[Act, ...], way: int) -
     def sees_all(key: Act, wrong: list[Act]) -> bool:
         """A wrong option that the anchor's cameras miss could, for all they show, be nearer."""
         seeing = shown.seeing(event)
-        is_seen = (any(seeing & shown.seeing(e) for e in shown.events(act)) for act in wrong)
+        shown_events = (filter(shown.reaches, shown.events(act)) for act in wrong)
+        is_seen = (any(seeing & shown.seeing(e) for e in own) for own in shown_events)
         return not seeing or all(is_seen)
 
     return AnswerTest(truth, sees_all if shown.is_budgeted else alone)
