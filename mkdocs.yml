@@ -80,5 +80,6 @@ nav:
       - performance.md
       - glossary.md
   - Project:
+      - CONTRIBUTING.md
       - architecture.md
       - CHANGELOG.md

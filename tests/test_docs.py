@@ -5,6 +5,7 @@ Blocks marked `sh` are run. Those marked `bash` install things or need a cluster
 
 import ast
 import doctest
+import inspect
 import json
 import os
 import re
@@ -31,6 +32,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need the network, real weights or a person, and have tests of their own.
 ONLY_PARSED = re.compile(r"crosslens (fetch|demo|review|adapt) ")
+MOST_WORDS = 24_000
 
 
 def blocks(page, language):
@@ -227,6 +229,11 @@ def lacking_docs(node):
                 yield from lacking_docs(member)
 
 
+def test_every_public_name_has_a_docstring_that_describes_its_arguments():
+    sources = (inspect.getsource(getattr(crosslens, name)) for name in dir(crosslens))
+    assert [gap for text in sources for gap in lacking_docs(ast.parse(text).body[0])] == []
+
+
 def test_a_missing_docstring_or_argument_is_noticed():
     source = """
         @dataclass
@@ -240,6 +247,10 @@ def test_a_missing_docstring_or_argument_is_noticed():
     """
     (node,) = ast.parse(textwrap.dedent(source)).body
     assert list(lacking_docs(node)) == ["Bare", "add(untold)"]
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in PAGES) <= MOST_WORDS
 
 
 def test_the_table_of_variables_is_the_sources():

@@ -15,7 +15,7 @@ from mkdocs.structure.pages import Page
 
 DOCS = Path(__file__).resolve().parents[1]
 ROOT = DOCS.parent
-TOP_PAGES = {"README.md": "index.md", "CHANGELOG.md": "CHANGELOG.md"}
+TOP_PAGES = {"README.md": "index.md"} | {name: name for name in ("CHANGELOG.md", "CONTRIBUTING.md")}
 GENERATORS = runpy.run_path(str(Path(__file__).with_name("reference.py")))["GENERATORS"]
 
 _LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#]+")
