@@ -76,7 +76,7 @@ def _group_options(command: Any) -> dict[str, tuple[str, ...]]:
         about = option.help or ""
         if option.required:
             about += " Required."
-        elif option.show_default and option.default not in (None, False):
+        elif option.show_default and option.default is not None and not option.is_flag:
             about += f" Default: `{option.default}`."
         title = option.rich_help_panel or ""
         groups[title] = (*groups.get(title, ()), _join_cells(names.replace("|", " or "), about))
@@ -128,7 +128,8 @@ def describe_benchmarks() -> Lines:
 
 def describe_declaration() -> Lines:
     for title, name in _SECTIONS.items():
-        yield from (f"### {title}", "", *_describe_fields(f"benchmarks.table.declaration.{name}"))
+        yield from (f"### {title}", "")
+        yield from _describe_fields(f"benchmarks.table.declaration.{name}", with_defaults=True)
 
 
 def describe_summary() -> Lines:
@@ -141,14 +142,18 @@ def _load_source() -> Any:
     return griffe.load("crosslens", search_paths=[_SOURCE])
 
 
-def _describe_fields(path: str) -> Lines:
+def _describe_fields(path: str, *, with_defaults: bool = False) -> Lines:
     rows = []
     for name, attribute in _load_source()[path].attributes.items():
-        if name == "model_config":
+        if "property" in attribute.labels:
             continue
         if attribute.docstring is None:
             raise ValueError(f"{path}.{name} needs a docstring, which the manual shows.")
-        rows.append(_join_cells(f"`{name}`", attribute.docstring.value))
+        about = attribute.docstring.value
+        is_literal = isinstance(attribute.value, str) and attribute.value not in ("None", "''")
+        if with_defaults and is_literal:
+            about += f" Default: `{attribute.value}`."
+        rows.append(_join_cells(f"`{name}`", about))
     yield from _tabulate(("Key", "Meaning"), rows)
 
 
