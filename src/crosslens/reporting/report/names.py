@@ -46,7 +46,7 @@ def name_entries(entries: Sequence[RunEntry]) -> None:
         is_long = max(map(len, names)) > len(twins[0].model) + _LONGEST_TRAITS and not is_swept
         if len(set(names)) < len(names) or is_long:
             folders = number_twins([label(twin.run.folder.path.resolve().name) for twin in twins])
-            names = [_qualify(twins[0].model, folder) for folder in folders]
+            names = [qualify(twins[0].model, folder) for folder in folders]
         for twin, name in zip(twins, names, strict=True):
             twin.name = name
 
@@ -55,7 +55,12 @@ def join_traits(model: str, traits: Mapping[str, str]) -> str:
     words = ", ".join(
         value if _speaks_alone(name, value) else f"{name} {value}" for name, value in traits.items()
     )
-    return _qualify(model, words) if words else model
+    return qualify(model, words) if words else model
+
+
+def qualify(name: str, words: str) -> str:
+    """Add words in brackets, or inside those that end the name."""
+    return f"{name[:-1]}, {words})" if name.endswith(")") else f"{name} ({words})"
 
 
 def colour_entries(entries: Sequence[RunEntry]) -> None:
@@ -89,10 +94,6 @@ def make_slugger() -> Callable[[str], str]:
         return name
 
     return slug
-
-
-def _qualify(name: str, words: str) -> str:
-    return f"{name[:-1]}, {words})" if name.endswith(")") else f"{name} ({words})"
 
 
 def _speaks_alone(name: str, value: str) -> bool:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from crosslens.benchmarks import mean_of
 from crosslens.reporting.private import label
 from crosslens.reporting.report.charts import BY_RULE, CAREFUL
+from crosslens.reporting.report.columns import split_section
 from crosslens.reporting.report.entries import RunEntry, compare_rules
+from crosslens.reporting.report.names import qualify
 from crosslens.reporting.report.protocol import warn_of_differences
 from crosslens.reporting.report.rankings import Ranking, Standing, list_standings, rank, rank_score
 from crosslens.reporting.report.scores import Levels, entry_cell, list_notes
@@ -42,8 +44,12 @@ class _Heading:
 
 
 def paper_topic(levels: Mapping[Section, Levels]) -> Topic:
+    whole = list(levels)
+    levels = {part: levels[each] for each in whole for part in split_section(each, whole)}
     sections = list(levels)
     headings = _list_tasks(sections[0]) if len(sections) == 1 else _list_benchmarks(sections)
+    if len(sections) > len(whole):  # an average would count one benchmark's questions twice
+        headings = [heading for heading in headings if heading.section]
     figures = [Exhibit("models", _make_table(levels, headings, by_rule=False))]
     results = (result for s in sections for entry in s.entries for result in entry.run.results)
     if any(map(compare_rules, results)):
@@ -60,7 +66,7 @@ def list_averages(sections: Sequence[Section]) -> dict[str, list[Standing]]:
 
 
 def _head_column(section: Section, name: str) -> _Heading:
-    title = f"{section.title} ({label(name)})" if name == section.main_score else label(name)
+    title = qualify(section.title, label(name)) if name == section.main_score else label(name)
     return _Heading(title, section, name)
 
 
@@ -104,10 +110,11 @@ def _make_table(
         cautions = [entry.cautions for entry in own.values()]
         common = [text for text in cautions[0] if all(text in each for each in cautions)]
         frames = [_count_frames(own.get(section)) for section in levels]
+        given = {_count_frames(entry) for entry in own.values()}
         columns = zip(headings, rankings, strict=True)
         rows.append([
             remark_cell(name, common, next(iter(own.values())).colour),
-            Cell(" / ".join(frames) if len(set(frames)) > 1 else frames[0]),
+            Cell(" / ".join(frames) if len(given) > 1 else given.pop()),
             *(_mark_cell(name, own, *pair, by_rule, common) for pair in columns),
         ])  # fmt: skip
     for title, kind in (("Chance", "chance"), ("Human", "human")):
