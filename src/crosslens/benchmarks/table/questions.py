@@ -14,7 +14,11 @@ from crosslens.benchmarks.table.columns import DECLARED_TAGS, FIELDS, Gatherer
 from crosslens.benchmarks.table.declaration import Layout
 from crosslens.benchmarks.table.keys import KeyReader
 from crosslens.benchmarks.table.options import infer_key_form, parse_options, split_question
-from crosslens.benchmarks.table.times import mark_doubtful_times, tell_of_doubtful_times
+from crosslens.benchmarks.table.times import (
+    mark_doubtful_times,
+    tell_of_doubtful_times,
+    tell_of_unequal_starts,
+)
 from crosslens.benchmarks.table.views import ViewReader
 from crosslens.core import InputError, Question
 from crosslens.core.errors import BadRows, join_names
@@ -49,6 +53,8 @@ def build_questions(
     for (at, row, place), problem in reversed(list(zip(faulty, problems, strict=True))):
         questions.insert(at, builder.build_faulty(row, place, problem, good[max(at - 1, 0)]))
     tell_of_doubtful_times(questions)
+    if not is_published:
+        tell_of_unequal_starts(questions)
     if passed := builder.columns.passed_over:
         said = join_names(f"{name!r} (beside {field})" for name, field in passed.items())
         notify(f"These columns are only kept as labels: {said}.")
