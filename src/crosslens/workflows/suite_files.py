@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, get_origin
 
 from crosslens.core import InputError, digest
+from crosslens.core.arguments import rename_flags
 from crosslens.core.code import is_reference
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import column_name, parse_as, read_toml
@@ -220,9 +221,7 @@ def _name_keys(message: str, keys: Mapping[str, str]) -> str:
     """Put the file's keys where a message names flags of `run`, which `suite` does not take."""
     names = {flag_of(name): keys.get(name, name) for name in (*_OPTIONS, "data", "model")}
     del names["--max-cost"]
-    # What follows a whole command, as in `crosslens score --judge`, is to be typed as it is.
-    flag = re.compile(r"`[^`]*`|crosslens \w+ .*|(?<![\w-])--[a-z-]+")
-    return flag.sub(lambda m: f"`{names[m[0]]}`" if m[0] in names else m[0], message)
+    return rename_flags(message, names)
 
 
 def _write(value: object) -> str:
