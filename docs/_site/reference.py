@@ -145,7 +145,7 @@ def _load_source() -> Any:
 def _describe_fields(path: str, *, with_defaults: bool = False) -> Lines:
     rows = []
     for name, attribute in _load_source()[path].attributes.items():
-        if "property" in attribute.labels:
+        if name == "model_config" or "property" in attribute.labels:
             continue
         if attribute.docstring is None:
             raise ValueError(f"{path}.{name} needs a docstring, which the manual shows.")
