@@ -76,7 +76,7 @@ def _group_options(command: Any) -> dict[str, tuple[str, ...]]:
         about = option.help or ""
         if option.required:
             about += " Required."
-        elif option.show_default and option.default is not None and not option.is_flag:
+        elif option.default is not None and not option.is_flag and "Default:" not in about:
             about += f" Default: `{option.default}`."
         title = option.rich_help_panel or ""
         groups[title] = (*groups.get(title, ()), _join_cells(names.replace("|", " or "), about))
