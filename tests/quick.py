@@ -14,6 +14,8 @@ HEAVY_FILES = (
     "adaptation/test_gradients.py",
     "adaptation/test_prompting.py",
     "adaptation/test_training.py",
+    "analysis/test_diagnose.py",
+    "construction/test_authoring.py",
     "construction/test_captions.py",
     "construction/test_guarantees.py",
     "engine/test_cluster.py",
@@ -25,6 +27,7 @@ HEAVY_FILES = (
     "reporting/test_report_pages.py",
     "test_docs.py",
     "test_package.py",
+    "test_suite.py",
     "workflows/test_demo.py",
 )
 HEAVY_FIXTURES = {"browser", "shared"}
