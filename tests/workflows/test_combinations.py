@@ -6,7 +6,7 @@ import pytest
 
 import crosslens
 from tests.support.jobs import write_questions, write_rows
-from tests.support.reports import table
+from tests.support.reports import opening, table
 from tests.support.videos import write_video
 
 MODELS = """
@@ -50,6 +50,7 @@ def test_a_benchmarks_own_sweep_makes_columns_and_leaves_each_model_one_row(tmp_
     columns = ["gates (frames 2, overall)", "gates (frames 4, overall)", "yards (overall)"]
     assert [float(rows["early"][column]) for column in columns] == [0, 100, 25]
     assert "Average" not in rows["early"]
+    assert "Not every benchmark has the same sweep" in opening(tmp_path / "runs/paper/report")
 
 
 @pytest.mark.parametrize(

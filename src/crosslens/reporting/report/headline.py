@@ -7,6 +7,7 @@ from crosslens.core.errors import join_names
 from crosslens.core.values import percent
 from crosslens.reporting.private import label
 from crosslens.reporting.report.charts import DifferenceChart, Gap
+from crosslens.reporting.report.columns import split_section
 from crosslens.reporting.report.entries import RunEntry, is_rankable
 from crosslens.reporting.report.paper import list_averages
 from crosslens.reporting.report.rankings import Ranking, rank, rank_score, reverse
@@ -51,6 +52,8 @@ def write_overall_headline(sections: Sequence[Section]) -> Headline:
         ((name, score),) = ranking.scores.items()
         if is_rankable(score):
             return Headline(f"{name} scores {score_cell(score).text} {what}.")
+    if not ranking.gaps and any(split_section(each, sections)[1:] for each in sections):
+        return Headline("Not every benchmark has the same sweep, so each benchmark stands alone.")
     if not ranking.gaps:
         return Headline(
             "No two models are complete on every benchmark, so each benchmark stands alone."
