@@ -12,23 +12,31 @@ import pytest
 # These are slow throughout, or import a heavy library before any marker of theirs can be read.
 HEAVY_FILES = (
     "adaptation/test_gradients.py",
+    "adaptation/test_processes.py",
     "adaptation/test_prompting.py",
     "adaptation/test_training.py",
     "analysis/test_diagnose.py",
     "construction/test_authoring.py",
+    "construction/test_budget.py",
     "construction/test_captions.py",
     "construction/test_guarantees.py",
+    "engine/test_check.py",
     "engine/test_cluster.py",
     "engine/test_early_stop.py",
     "engine/test_faults.py",
+    "engine/test_record.py",
+    "engine/test_schedule.py",
     "models/test_embedders.py",
     "models/test_hf.py",
     "models/test_real_model.py",
+    "reporting/test_report_frames.py",
     "reporting/test_report_pages.py",
+    "reporting/test_report_verdicts.py",
     "test_docs.py",
     "test_package.py",
     "test_suite.py",
     "workflows/test_demo.py",
+    "workflows/test_overwriting.py",
 )
 HEAVY_FIXTURES = {"browser", "shared"}
 HEAVY_LIBRARIES = {"playwright", "ray", "torch", "transformers"}
