@@ -54,7 +54,8 @@ class Runner:
         )
 
     def stored(self):
-        return {call.question for call in RunFolder(self.out).calls if call.is_answered}
+        calls = RunFolder(self.out).calls
+        return {call.question for call in calls if call.is_answered and call.role == "model"}
 
     def finish(self, script=looking):
         """Resume against a healthy server, and hold the result to the clean one."""
@@ -253,7 +254,7 @@ def test_overlapping_shards_are_refused(run, server, first, second):
 
 def billed_by(server):
     """At a dollar a thousand tokens of input, for every request that the server got."""
-    return sum(r.prompt_tokens for r in server.requests) / 1000
+    return (server.probe_tokens + sum(r.prompt_tokens for r in server.requests)) / 1000
 
 
 @pytest.mark.parametrize(
@@ -325,12 +326,12 @@ def test_max_cost_stops_cleanly_and_resumably(run, server):
     options = {"price": {"openai/m": "1000,0"}, "concurrency": 8}
     with pytest.raises(crosslens.RunStopped, match="`max_cost`") as stopped:
         run(max_cost=5, **options)
-    billed = sum(request.prompt_tokens for request in server.requests) / 1000
+    billed = billed_by(server)
     assert 3 < billed <= 5 and stopped.value.summary.usage.dollars == pytest.approx(billed)
 
     with pytest.raises(crosslens.RunStopped):  # what was spent before still counts
         run(max_cost=5, **options)
-    assert sum(request.prompt_tokens for request in server.requests) / 1000 <= 5
+    assert billed_by(server) <= 5
     assert run(max_cost=100, **options).complete and server.count == QUESTIONS
 
 
@@ -342,4 +343,4 @@ def test_shards_together_keep_under_max_cost(run, server):
     with ThreadPoolExecutor() as pool:
         list(pool.map(spend, ["0/2", "1/2"]))
 
-    assert 3000 < sum(request.prompt_tokens for request in server.requests) <= 6000
+    assert 3 < billed_by(server) <= 6

@@ -44,7 +44,7 @@ def test_a_body_of_many_chunks_arrives_whole(connect):
     parts = [
         rng.choice(["\0", '\\u0000"', rng.randbytes(rng.randrange(1, 90_000))]) for _ in range(150)
     ]
-    with Server() as server:
+    with Server(lambda request: completion("A", usage={})) as server:  # no count, so no probe
         connect(server).reply(Request(tuple(p if isinstance(p, str) else Image(p) for p in parts)))
     assert server.requests[0].parts == parts
     assert "transfer-encoding" not in server.requests[0].headers

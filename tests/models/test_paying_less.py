@@ -147,6 +147,7 @@ def test_check_probes_a_server_that_only_counts(tmp_path):
         return completion("A", usage={"prompt_tokens": tokens})
 
     with Server(script) as server:
+        server.hides_probes = False
         command = ["check", "custom", "--data", write_questions(tmp_path), "--model", "openai/m"]
         done = cli(*command, "--base-url", server.url, "--frames", 16, "--probe")
     assert done.returncode == 2 and "300 tokens at 128x96" in done.stdout

@@ -8,11 +8,21 @@ from PIL import Image as Pillow
 
 from crosslens.core import Request, StopError
 from crosslens.core.options import RunOptions
-from crosslens.models import Gateway, find_provider
+from crosslens.models.gateway import Gateway
+from crosslens.models.registry import find_provider
 from tests.models.asking import OpenModel, ask_all, image, question
-from tests.support.server import Server, completion, error
+from tests.support import server as scripted
+from tests.support.server import completion, error
 
 OLLAMA = [{"id": "test", "owned_by": "library"}]
+
+
+class Server(scripted.Server):
+    def start(self):
+        self.hides_probes = False
+        return super().start()
+
+    __enter__ = start
 
 
 def counting(count):
@@ -58,21 +68,21 @@ def test_an_honest_server_is_not_accused_though_it_is_probed(connect, kind):
         for size in rng.choices([(64, 48), (360, 202)], k=16)
     ]
     with Server(counting(HONEST[kind]())) as server:
-        server.models = OLLAMA
         assert ask_all(connect(server), requests, threads=1) == ["A"] * 16
-    assert 16 < server.count <= 2 * 16
+    assert 16 < server.count <= 2 * 16 + 1
 
 
 @pytest.mark.parametrize(
     "usage", [None, {}, {"prompt_tokens": 0}, {"prompt_tokens": 100_000}, "by the image"]
 )
-def test_a_plain_endpoint_sees_only_its_questions(connect, usage):
+def test_a_plain_endpoint_gets_a_few_probes_and_each_question_once(connect, usage):
     with Server(
         lambda r: "A" if usage == "by the image" else completion("A", usage=usage)
     ) as server:
         requests = [question("Which? " * n, images=n) for n in (8, 4, 20, 128)]
         assert ask_all(connect(server), requests, threads=1) == ["A"] * 4
-    assert server.count == 4
+    assert sum("Which?" in request.text for request in server.requests) == 4
+    assert server.count <= 8
 
 
 @pytest.mark.parametrize("answer", [error(401), error(404), error(400), error(500), "constant"])
@@ -89,6 +99,8 @@ def test_a_script_that_knows_only_its_questions_is_not_stopped(connect, answer):
 @pytest.mark.parametrize(
     ("listed", "count", "frames", "kept"),
     [
+        (None, lambda sizes, _: 64 * (len(sizes) - len(sizes) // 10), [10], 9),
+        (None, lambda sizes, _: 16 * (len(sizes) - len(sizes) // 10), [128], 116),
         (OLLAMA, lambda sizes, _: 100 * (len(sizes) - len(sizes) // 10), [20], 18),
         (OLLAMA, lambda sizes, _: 64 * min(len(sizes), 5), [4, 8], 5),
         (None, lambda sizes, _: 64 * min(len(sizes), 5), [8], 5),
@@ -137,7 +149,7 @@ def test_probes_are_charged_and_recorded_and_costs_are_not_probed_again():
                 ask_all(model, [question(images=8)] * 3)
                 model.close()
     ended = [call for call in calls if call.seconds is not None]
-    assert [call.role for call in ended].count("probe") == 3 + 1 == server.count - 6
+    assert [call.role for call in ended].count("probe") == 4 == server.count - 6
     billed = sum(request.prompt_tokens for request in server.requests) / 1000
     assert sum(call.usage.dollars for call in ended) == pytest.approx(billed)
 

@@ -14,6 +14,8 @@ until it is ended. `GET /stats` then tells how busy it was.
 
 import argparse
 import base64
+import io
+import re
 import socket
 import threading
 import time
@@ -73,6 +75,17 @@ class Received:
         return TOKENS_PER_IMAGE * images + len(self.text) // 4 + 1
 
     @property
+    def is_probe(self):
+        """Whether it only measures the server, with grey pictures and a tiny output budget."""
+        if not re.search(rb'"max_(completion_)?tokens":16\b|"maxOutputTokens":16\b', self.raw):
+            return False
+        from PIL import Image
+
+        found = re.search(rb'(?:image/jpeg;base64,|"data":")([\w+/=]+)', self.raw)
+        picture = found and Image.open(io.BytesIO(base64.b64decode(found[1])))
+        return bool(picture) and picture.getpixel((-1, -1)) == (128, 128, 128)
+
+    @property
     def _content(self):
         content = self.body["messages"][-1]["content"]
         return [{"type": "text", "text": content}] if isinstance(content, str) else content
@@ -121,6 +134,9 @@ class Server:
     def __init__(self, script=lambda request: "A", *, record=True, delay=0.0, slots=None, port=0):
         self.script, self.record, self.delay, self.port = script, record, delay, port
         self.requests = []
+        self.hides_probes = True
+        """Probes are then answered honestly, and neither scripted, counted nor listed."""
+        self.probe_tokens = 0
         self.models = None
         """What `GET /v1/models` lists. With None it answers 404."""
         self.count = self.peak = self._in_flight = 0
@@ -164,6 +180,15 @@ class Server:
             raise self._errors[0]
 
     def _answer(self, path, headers, raw):
+        if (
+            self.hides_probes
+            and self.record
+            and (probe := Received(-1, path, headers, raw)).is_probe
+        ):
+            if not path.endswith("/chat/completions"):
+                return error(404)
+            self.probe_tokens += probe.prompt_tokens
+            return Response(200, completion("OK", usage={"prompt_tokens": probe.prompt_tokens}))
         with self._lock:
             request = Received(self.count, path, headers, raw)
             self._first_at = self._first_at or time.monotonic()

@@ -5,7 +5,7 @@ from crosslens.models.failures import GaveUp
 from crosslens.models.gateway import Channel, Gateway
 from crosslens.models.keys import redact, secrets_in
 from crosslens.models.limits import Limits, wire_bytes
-from crosslens.models.probes import Findings
+from crosslens.models.probes.inspector import Findings
 from crosslens.models.provider import CacheRule, Provider
 from crosslens.models.providers.python import as_reply
 from crosslens.models.registry import ModelLike, find_model, find_provider, locate_helper

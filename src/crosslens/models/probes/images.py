@@ -1,14 +1,20 @@
 """Holding a reply's count of prompt tokens to what its images cost on that server."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
 from crosslens.core import Image, Request
-from crosslens.models.probes.blanks import draw_blank, make_probe
-from crosslens.models.tokens import Size, count_text_bytes, image_sizes
+from crosslens.models.probes.blanks import SMALL, draw_blank, make_probe
+from crosslens.models.tokens import Size, image_sizes
 
 QUESTION = "Reply with OK."
+_FILLER = (
+    " These grey pictures only measure the server.\nThey hold no question, and nothing in them has "
+    "to be described.\nPicture 1: blank, at 0.5 s.\nPicture 2: blank too, at 12.5 s.\nOne word is "
+    "enough."
+)
 _KEPT_IMAGES = 2
 """Every probe has so many, since some models cut a lone image into more tiles than several."""
 _TOLERANCE = 0.04
@@ -30,8 +36,10 @@ class ImageAudit:
         self._measure, self._ask = measure, ask
         self._base: int | None = None
         self._costs: dict[tuple[Size, str | None], int] = {}
-        self._tokens_per_byte = math.inf
-        """The least that text has taken, with the chat template's own tokens spread over it."""
+        self._text_line: tuple[float, float] | None = None
+        """The tokens of the chat template, and those of each piece of text."""
+        self._text_scale = 1.0
+        """The least that real text has taken, as a share of what that line predicts."""
         self._proved_tokens = 0
         """Prompts of this length arrive whole, although the server may count them lower."""
 
@@ -50,12 +58,12 @@ class ImageAudit:
         if len(sizes) <= _KEPT_IMAGES or not self.find_cost(request, sizes[0]):
             return 0
         costs = [self.find_cost(request, size) for size in sizes]
-        slack, text = max(min(costs) / 2, _TOLERANCE * sum(costs)), count_text_bytes(request) + 1
-        rough = sum(costs) + self._tokens_per_byte * text
+        slack, text = max(min(costs) / 2, _TOLERANCE * sum(costs)), self._estimate_text(request)
+        rough = sum(costs) + self._text_scale * text
         if tokens >= rough - slack or rough <= self._proved_tokens:
             return 0
         expected = self.predict_tokens(request)
-        self._tokens_per_byte = min(self._tokens_per_byte, (expected - sum(costs)) / text)
+        self._text_scale = min(self._text_scale, (expected - sum(costs)) / text)
         if tokens >= expected - slack:
             return 0
         # The server may leave its cache out of the count, and new images are in no cache.
@@ -71,6 +79,16 @@ class ImageAudit:
         sizes = image_sizes(request)
         left_out = sum(self.find_cost(request, size) for size in sizes[_KEPT_IMAGES:])
         return self._measure(copy_blank(request, sizes[:_KEPT_IMAGES])) + left_out
+
+    def _estimate_text(self, request: Request) -> float:
+        """Return about what all but its images cost, with no probe of the question's own words."""
+        if self._text_line is None:
+            images = _KEPT_IMAGES * self.find_cost(request, SMALL)
+            longer = self._measure(_probe_with(request, []).extend(_FILLER), reuse=True)
+            rate = max(0, longer - (self._base or 0)) / _count_pieces(_FILLER)
+            self._text_line = (self._base or 0) - images - rate * _count_pieces(QUESTION), rate
+        template, rate = self._text_line
+        return max(1.0, template + rate * _count_pieces((request.system or "") + request.text))
 
     def _is_dropping(self, copy: Request, counted: int, missing: int, size: Size) -> bool:
         """Tell a loss from counts that mean nothing, and from a model that shrinks its images."""
@@ -92,6 +110,11 @@ def copy_blank(request: Request, sizes: Sequence[Size]) -> Request:
         if kept := (next(blanks, None) if isinstance(part, Image) else part):
             parts.append(kept)
     return make_probe(request, parts, request.system)
+
+
+def _count_pieces(text: str) -> int:
+    """Tokenizers spend about as much on a short word, a digit, a sign or a Chinese character."""
+    return len(re.findall(r"[A-Za-z]{1,9}|\S|\n+", text))
 
 
 def _probe_with(like: Request, sizes: Sequence[Size]) -> Request:

@@ -12,10 +12,9 @@ from crosslens.core.progress import notify
 from crosslens.models.failures import SHRINK, TooLarge, Unfaithful
 from crosslens.models.probes.blanks import draw_blank, make_probe
 from crosslens.models.probes.images import Count, ImageAudit, copy_blank
-from crosslens.models.probes.signs import Signs
 from crosslens.models.probes.videos import VideoAudit
 from crosslens.models.provider import Provider
-from crosslens.models.software import LLAMA_CPP, OLLAMA, SGLANG, VLLM, Software
+from crosslens.models.software import LLAMA_CPP, SGLANG, VLLM, Software
 from crosslens.models.tokens import Size, count_text_bytes, image_sizes
 
 _FAILURES_TO_GIVE_UP = 3
@@ -55,8 +54,7 @@ class Inspector:
     ) -> None:
         self._provider, self._url, self._ask, self._tokenize = provider, url, ask, tokenize
         self._images, self._videos = ImageAudit(self._measure, ask), VideoAudit(self._measure)
-        self._signs = Signs(provider)
-        self._is_suspect = self._has_tried_tokenizer = self._counts_itself = False
+        self._has_tried_tokenizer = self._counts_itself = False
         self._keeps_order: bool | None = None
         self._fitting: int | None = None
         self._failures = 0
@@ -88,14 +86,7 @@ class Inspector:
             if may_probe and request.videos:
                 self._check_videos(request)
             elif may_probe:
-                self._is_suspect = (
-                    self._is_suspect
-                    or self._counts_itself
-                    or software.name == OLLAMA.name
-                    or self._signs.suggest_loss(request, tokens, software.context_tokens)
-                )
-                if self._is_suspect:
-                    self._check_images(request, tokens)
+                self._check_images(request, tokens)
 
     def survey(self, request: Request, sizes: Iterable[Size]) -> Findings:
         """Try a blank copy of a request, whatever the server, and price frames of these sizes."""
