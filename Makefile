@@ -2,10 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 # pip would compile every file on one core, which is half of the time that installing takes.
 SELDOM_IMPORTED := /(tests|rllib|kernels|_inductor|onnx)/|transformers/models/(?!auto/)
+PARALLEL := --numprocesses 3 --dist loadfile
+RESOLUTION ?= lowest-direct
 SERVERS ?= .venv/servers
 CONDA ?= $(firstword $(shell command -v micromamba; command -v mamba; command -v conda; true) micromamba)
 
-.PHONY: install demo test test-servers docs lint bench constraints
+.PHONY: install demo test test-quick test-bounds test-servers docs lint bench constraints
 
 install: .venv/has-dev
 
@@ -20,7 +22,18 @@ demo: .venv/has-local
 	$(BIN)/crosslens demo
 
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest $(PARALLEL)
+
+test-quick: .venv/has-test
+	$(BIN)/pytest $(PARALLEL) -p tests.quick
+
+# The quick tests, on the oldest versions that pyproject.toml allows or with RESOLUTION=highest.
+test-bounds: .venv/has-test
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv/bounds
+	$(BIN)/uv pip install --quiet --python .venv/bounds --compile-bytecode \
+		--resolution $(RESOLUTION) --editable ".[test]" 'huggingface-hub>=2'
+	.venv/bounds/bin/pytest $(PARALLEL) -p tests.quick
 
 # The servers run where there is no network but loopback, so none of them can call home.
 test-servers: install $(SERVERS)/ready

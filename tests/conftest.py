@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.decoders import spare_decoders, warm_decoders  # noqa: F401
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # or torch would take every core in every worker

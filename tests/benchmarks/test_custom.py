@@ -226,14 +226,17 @@ def test_any_value_in_any_field_loads_or_is_refused_cleanly(tmp_path):
     ]
     values = [*atoms, *([atom] for atom in atoms), *({"path": atom} for atom in atoms), [[]], {}]
     names = [*FIELDS, "a", "b", "video_1", "x"]
+    refused = 0
     for _ in range(600):
         row = {name: rng.choice(values) for name in rng.sample(names, 2)}
         try:
             [question] = load(tmp_path, row)
         except InputError as error:
             assert "line 1" in str(error), row
+            refused += 1
         else:
             assert question.videos, row
+    assert 50 < refused < 550
 
 
 def test_a_folder_needs_a_question_file(tmp_path):

@@ -37,7 +37,7 @@ def by_family(folder):
     families = defaultdict(list)
     for row in rows_of(folder):
         families[row["task"]].append(row)
-    return families
+    return dict(families)  # so that a test of a family with no questions fails
 
 
 def test_no_rule_beats_chance_without_the_video(simulated):
@@ -107,7 +107,8 @@ def test_other_worlds_verify(seed, cameras, tmp_path):
     generate(
         "simulated", out=tmp_path, seed=seed, cameras=cameras, scenes=2, per_family=12, render=False
     )
-    assert verify(tmp_path).unsound == {}
+    verified = verify(tmp_path)
+    assert verified.sound and verified.unsound == {}
 
 
 def test_all_three_kinds_of_distractor_are_used(simulated):

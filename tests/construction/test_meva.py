@@ -74,7 +74,9 @@ def test_meva_orders_follow_from_the_question_s_words_and_the_raw_files(meva, sh
             (name,) = act["act2"]
             action = ACTIONS[name]
             raw[path.name.split(".")[4], action].append(act["timespan"][0]["tsr0"])
-    for row in (row for row in rows_of(meva) if row["task"] == "event_ordering"):
+    orders = [row for row in rows_of(meva) if row["task"] == "event_ordering"]
+    assert orders
+    for row in orders:
         starts, videos = {}, {video["name"]: video for video in row["videos"]}
         for number, action, camera in re.findall(
             r"\((\d)\) A \w+ (.+?) in Camera (\w+)\.", row["question"]
@@ -89,7 +91,7 @@ def test_meva_orders_follow_from_the_question_s_words_and_the_raw_files(meva, sh
             assert sum(start <= frame <= end for frame in frames) >= 2
             assert first <= start <= end <= last
             starts[number] = start / 30 + video["offset"]
-        assert re.findall(r"\d", key_text(row)) == sorted(starts, key=starts.get)
+        assert re.findall(r"\d", key_text(row)) == sorted(starts, key=starts.get) != []
 
 
 def test_meva_never_executes_its_yaml(tmp_path):

@@ -72,6 +72,7 @@ def test_lyft_s_cut_tables_import_but_its_distant_cars_are_not_asked_about(share
         generate("nuscenes", data=shared / "sources/lyft", out=tmp_path)
 
 
+@pytest.mark.heavy
 def test_nuscenes_directions_are_in_the_reference_s_own_frame(tmp_path):
     root = samples.nuscenes(tmp_path / "data")
     result = generate("nuscenes", data=root, out=tmp_path, per_family=24)

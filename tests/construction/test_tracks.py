@@ -1,7 +1,6 @@
 import re
 import shutil
-from collections import defaultdict
-from contextlib import suppress
+from collections import Counter, defaultdict
 from random import Random
 
 import pytest
@@ -144,21 +143,34 @@ def test_damaged_files_import_or_are_refused_but_never_crash(manifest, tmp_path)
         "types": "- { types: { id1: 7, cset3: { vehicle: 1.0 } } }",
         "geom": "- { geom: {id1: 7, id0: 1, ts0: 30, g0: 10 20 300 400 } }",
     }
+    outcomes = Counter()
+
+    def attempt(form, data):
+        try:
+            source = "meva" if form == "meva" else "tracks"
+            scenes = import_scenes(source, Order(data=data, out=tmp_path))
+            outcomes[form, "read" if any(scene.entities for scene in scenes) else "empty"] += 1
+        except InputError:
+            outcomes[form, "refused"] += 1
+
     for _ in range(120):
         for form, text in (FORMATS | {"cvat": CVAT}).items():
-            with suppress(InputError):
-                scene_of(one_camera(tmp_path / "one", form, mutated(text, rng)))
-        for texts in (mutated(MANIFEST, rng), EVENTS), (MANIFEST, mutated(EVENTS, rng)):
-            manifest.write_text(texts[0])
-            (tmp_path / "events.csv").write_text(texts[1])
-            with suppress(InputError):
-                scene_of(manifest)
+            attempt(form, one_camera(tmp_path / "one", form, mutated(text, rng)))
+        for form, toml, table in (
+            ("manifest", mutated(MANIFEST, rng), EVENTS),
+            ("events", MANIFEST, mutated(EVENTS, rng)),
+        ):
+            manifest.write_text(toml)
+            (tmp_path / "events.csv").write_text(table)
+            attempt(form, manifest)
         damaged = rng.choice(list(kpf))
         for kind, text in kpf.items():
             path = clip.with_name(f"{clip.name}.{kind}.yml")
             path.write_text(mutated(text, rng) if kind == damaged else text)
-        with suppress(InputError):
-            import_scenes("meva", Order(data=clip.parent, out=tmp_path))
+        attempt("meva", clip.parent)
+
+    for form in (*FORMATS, "cvat", "manifest", "events", "meva"):
+        assert outcomes[form, "read"] and outcomes[form, "refused"], outcomes
 
 
 def random_log(folder, rng):
@@ -185,10 +197,12 @@ def random_log(folder, rng):
     return folder / "log.toml"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("seed", range(6))
 def test_whatever_a_random_log_gives_verifies(seed, tmp_path):
     generate("tracks", data=random_log(tmp_path, Random(seed)), out=tmp_path, per_family=12)
-    assert verify(tmp_path).unsound == {}
+    verified = verify(tmp_path)
+    assert verified.sound and verified.unsound == {}
 
 
 def test_campus_counts_are_the_ids_in_its_raw_files(shared, tmp_path):
@@ -205,7 +219,9 @@ def test_campus_counts_are_the_ids_in_its_raw_files(shared, tmp_path):
     for path in paths:
         for track, frame in re.findall(r"(?m)^(\d+) (?:\S+ ){4}(\d+) 0 ", path.read_text()):
             ids[path.stem, int(frame)].add(track)
-    for row in (row for row in rows_of(tmp_path) if row["kind"] == "count"):
+    counts = [row for row in rows_of(tmp_path) if row["kind"] == "count"]
+    assert len({row["task"] for row in counts}) == 2
+    for row in counts:
         seen = []
         for video in row["videos"]:
             first = round(30 * video["start"])

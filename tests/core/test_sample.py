@@ -38,6 +38,7 @@ def make(shape, rng):
     return questions, credits
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("size", [30, 200])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_its_interval_covers_the_whole_runs_score(shape, size):

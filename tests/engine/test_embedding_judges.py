@@ -223,6 +223,7 @@ def test_each_kind_of_judge_takes_its_own_questions(tmp_path):
     assert summary.scores["overall"].value == pytest.approx(0.5)
 
 
+@pytest.mark.heavy
 def test_paper_says_in_one_message_what_it_needs_before_any_download(score, tmp_path, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("download"))
@@ -235,6 +236,7 @@ def test_paper_says_in_one_message_what_it_needs_before_any_download(score, tmp_
     assert said.endswith(f"score {run} --judge nv-embed")
 
 
+@pytest.mark.heavy
 def test_a_preset_loads_its_pinned_commit_and_stored_verdicts_keep_theirs(
     score, tmp_path, monkeypatch
 ):

@@ -169,6 +169,13 @@ def test_too_little_disk_is_refused_before_any_media(serve, tmp_path, monkeypatc
     assert not (tmp_path / "frames").exists()
 
 
+def test_a_hub_library_that_is_too_old_is_named(serve, tmp_path, monkeypatch):
+    serve("myuniverse/EgoCross", {})
+    monkeypatch.setattr("importlib.metadata.version", lambda library: "0.36.2")
+    with pytest.raises(InputError, match=r'has 0\.36\.2\. Run: pip install "huggingface-hub>=2"'):
+        crosslens.fetch("egocross", data=tmp_path)
+
+
 def test_a_gated_data_set_says_how_to_get_in(serve, tmp_path, monkeypatch):
     rows = [egocross_row(1), egocross_row(2, "EgoPet")]
     frames = {name[1:]: name.encode() for row in rows for name in row["video_path"]}

@@ -25,6 +25,11 @@ class Store(FrameStore):
         return [image.data for image in self.images([Frame(video, i, 0, render) for i in indices])]
 
 
+@pytest.fixture
+def warm_decoders():
+    """Here, each store starts and ends its own processes."""
+
+
 @pytest.fixture(scope="session")
 def _warm_store(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

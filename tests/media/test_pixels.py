@@ -58,7 +58,8 @@ def area_average(rgb, width, height):
         covered = np.minimum(edges[1:], cells + 1) - np.maximum(edges[:-1], cells)
         return covered.clip(0) * after / before
 
-    planes = weights(rgb.shape[0], height) @ rgb.transpose(2, 0, 1) @ weights(rgb.shape[1], width).T
+    planes = np.ascontiguousarray(rgb.transpose(2, 0, 1), float)  # or NumPy 1 uses no BLAS
+    planes = weights(rgb.shape[0], height) @ planes @ weights(rgb.shape[1], width).T
     return planes.transpose(1, 2, 0).round().astype(np.uint8)
 
 

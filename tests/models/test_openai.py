@@ -269,6 +269,7 @@ def test_a_key_in_a_reply_is_taken_out(connect, monkeypatch):
         assert connect(server).reply(question()).text == "Bearer [key]"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", ["openai", "azure", "anthropic", "google"])
 def test_the_path_and_the_key_are_those_of_the_makers_sdk(connect, monkeypatch, name):
     import anthropic

@@ -22,6 +22,7 @@ def candidate(*parts, reason="STOP", **usage):
     return {"candidates": [{**content, "finishReason": reason}], "usageMetadata": usage}
 
 
+@pytest.mark.heavy
 def test_anthropic_request(connect):
     from anthropic.types.message_create_params import MessageCreateParamsNonStreaming as Params
 
@@ -49,6 +50,7 @@ def test_anthropic_request(connect):
     assert bare.body["max_tokens"] > 0
 
 
+@pytest.mark.heavy
 def test_google_request_is_what_the_sdk_would_build(connect, monkeypatch):
     from google import genai
     from google.genai import types

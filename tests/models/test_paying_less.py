@@ -17,6 +17,7 @@ def marked(blocks, field):
     return [at for at, block in enumerate(blocks) if field in block]
 
 
+@pytest.mark.heavy
 def test_anthropic_marks_the_end_of_what_is_shared_and_else_writes_nothing(connect):
     from anthropic.types import ImageBlockParam
 
@@ -38,6 +39,7 @@ def test_anthropic_marks_the_end_of_what_is_shared_and_else_writes_nothing(conne
     assert block.keys() <= ImageBlockParam.__annotations__.keys()
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("name", "marks"), [("gpt-4.1", False), ("gpt-5.6-sol", True)])
 def test_openai_gets_one_key_for_siblings_and_writes_only_what_they_read(connect, name, marks):
     from openai.types.chat import ChatCompletionContentPartImageParam as Block
@@ -77,6 +79,7 @@ def test_flex_waits_for_room_and_costs_half_if_it_was_granted(connect, served, d
     assert server.requests[0].body["service_tier"] == "flex"
 
 
+@pytest.mark.heavy
 def test_googles_flex_is_asked_for_as_its_sdk_does(connect):
     from google import genai
 

@@ -46,9 +46,10 @@ def test_questions_that_always_fail_fail_alone(connect, fault):
 
 
 def test_silence_times_out_a_few_times(connect):
-    with Server(lambda request: SILENCE) as server, pytest.raises(QuestionError, match="--timeout"):
-        connect(server, timeout=0.05).reply(question())
-    assert server.count <= 3
+    said = "--timeout.*Gave up after 3 attempts"
+    with Server(lambda request: SILENCE) as server, pytest.raises(QuestionError, match=said):
+        connect(server, timeout=0.2).reply(question())
+    assert 0 < server.count <= 3  # on a busy machine, a try may time out before it is read
 
 
 @pytest.mark.parametrize("head", [b"HTTP/1.1 200 OK\r\n", b"HTTP/1.1 200 OK\r\n\r\n"])

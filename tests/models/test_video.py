@@ -96,6 +96,7 @@ def test_sglang_gets_an_even_number_of_evenly_spaced_frames_or_none(connect):
     assert sent == [(2.0 * n, clip.frames[min(n, 2)].data) for n in range(4)]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("seconds", [(0, 2.5, 5, 7.5), (100, 100.25, 100.5)])
 def test_gemini_finds_each_frame_where_it_samples(connect, seconds):
     from google.genai import types

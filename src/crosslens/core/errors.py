@@ -85,6 +85,19 @@ def require(extra: str, *modules: str) -> None:
             )
 
 
+def require_version(library: str, oldest: str, purpose: str) -> None:
+    """Refuse a library that pyproject.toml allows only because CLIP-CC's judges need it so old."""
+    from importlib.metadata import version
+
+    from packaging.version import Version
+
+    if Version(found := version(library)) < Version(oldest):
+        raise InputError(
+            f"{purpose} needs {library} {oldest} or later, and this environment has {found}. "
+            f'Run: pip install "{library}>={oldest}"'
+        )
+
+
 def describe_disk_error(error: OSError, path: object = None) -> str:
     """Say where the system refused, and what to do about it."""
     place = path or error.filename

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from crosslens.core import Connection, Generation, Model, digest
-from crosslens.core.errors import require
+from crosslens.core.errors import require, require_version
 from crosslens.core.identity import Weights, digest_file
 from crosslens.models.local.weights import read_training_step
 from crosslens.models.provider import Provider
@@ -34,6 +34,7 @@ class LocalProvider(Provider):
 
     def check(self) -> None:
         require("local", "torch", "torchvision", "transformers")
+        require_version("transformers", "5.27", "An hf/ model")
 
     def connect(self, connection: Connection) -> Model:
         from crosslens.models.local.model import LocalModel
