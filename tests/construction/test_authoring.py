@@ -218,4 +218,9 @@ def test_rewording_sees_no_key_falls_back_and_stays_verifiable(tmp_path):
     assert wordings == {text: {text if "cube" in text else f"{text}."} for text in wordings}
     assert result.model_work["rewordings: unusable"] == sum("cube" in text for text in texts) > 0
     checked = verify(result.folder)
-    assert (checked.unsound, checked.reworded > 10) == ({}, True)
+    changed = sum(
+        (old["question"], old.get("options")) != (new["question"], new.get("options"))
+        for old, new in zip(plain, rows, strict=True)
+    )
+    assert (checked.unsound, checked.reworded) == ({}, changed)
+    assert changed > 0
