@@ -5,6 +5,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from crosslens.core import InputError
 from crosslens.core.code import name_of
 from crosslens.core.options import RunOptions, ServerOptions
 from crosslens.core.plugins import load_plugin
@@ -24,6 +25,11 @@ def find_provider(model: ModelLike, server: ServerOptions | None = None) -> Prov
     kind, name = split_spec(model)
     found = load_plugin("provider", kind)
     if inspect.isclass(found) and issubclass(found, Provider):
+        if inspect.isabstract(found):
+            raise InputError(
+                f"The provider {kind!r} lacks `connect(connection)`, which returns the object "
+                "that has `reply` and `close`."
+            )
         provider: Provider = found(f"{kind}/{name}", server)
         return provider
     return PlugInProvider(f"{kind}/{name}", server, found)

@@ -14,6 +14,7 @@ from crosslens.core.code import describe_failure, load_code, split_reference
 from crosslens.core.options import ServerOptions
 from crosslens.core.values import quote_value
 from crosslens.models.provider import Provider
+from crosslens.models.unseen_video import refuse_unseen_videos, watch_videos
 
 _GATHER_SECONDS = 0.02
 
@@ -62,7 +63,9 @@ class _Calls:
     function: Callable[[Request], object]
 
     def reply(self, request: Request) -> Reply:
-        return as_reply(self.function(request), "The model")
+        said = self.function(watched := watch_videos(request))
+        refuse_unseen_videos(watched)
+        return as_reply(said, "The model")
 
     def close(self) -> None:
         """The object is the user's, and may be about to train again."""
@@ -78,8 +81,10 @@ class _Batches:
 
     def reply(self, request: Request) -> Reply:
         future: Future[Reply] = Future()
-        self._waiting.put((request, future))
-        return future.result()
+        self._waiting.put((watched := watch_videos(request), future))
+        reply = future.result()
+        refuse_unseen_videos(watched)
+        return reply
 
     def close(self) -> None:
         self._waiting.put(None)
