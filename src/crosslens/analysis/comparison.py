@@ -64,9 +64,16 @@ class Comparison:
     """Set if either run was stopped early. The intervals and p-values allow for that."""
 
     def is_worse_by(self, points: float) -> bool:
-        """Whether the main score is clearly more than so many points under the baseline's."""
+        """Whether the main score is clearly more than so many points under the baseline's.
+
+        An early stop comes as soon as a run is clearly worse at all, when its interval has only
+        just left zero. Such a run is held to the difference itself, or it would always pass.
+        """
         if self.main is None:
             raise InputError(f"{self.after} and {self.before} have no main score in common.")
+        is_cut_short = self.early_stop is not None and self.early_stop.share < 1
+        if is_cut_short and self.main.high < 0:
+            return self.main.value < -points / 100
         return self.main.high < -points / 100
 
 
