@@ -10,14 +10,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import HfApi, RepoFile, constants, errors, hf_hub_url
-from huggingface_hub.utils import (  # type: ignore[attr-defined]
-    build_hf_headers,
-    hf_raise_for_status,
-    http_stream_backoff,
-)
+from huggingface_hub import HfApi, constants, errors, hf_hub_url
+from huggingface_hub.hf_api import RepoFile
 
 from crosslens.core import InputError, StopError
+from crosslens.core.errors import require_version
 from crosslens.datasets.streams import SizedStream
 
 CHUNK_BYTES = 1024**2
@@ -27,6 +24,7 @@ _TIMEOUT_SECONDS = 60
 
 class Repository:
     def __init__(self, name: str, revision: str | None) -> None:
+        require_version("huggingface-hub", "2", "Fetching")  # the first to raise httpx2's errors
         self._name, self._revision = name, revision
         with _explain_errors(name):
             tree = HfApi().list_repo_tree(
@@ -103,6 +101,13 @@ class _Remote(SizedStream):
         raise httpx2.ReadError("the connection keeps breaking")
 
     def _connect(self) -> Iterator[bytes]:
+        # Imported late, so that `list` works with a Hub library that is too old to fetch.
+        from huggingface_hub.utils import (  # type: ignore[attr-defined]
+            build_hf_headers,
+            hf_raise_for_status,
+            http_stream_backoff,
+        )
+
         self._response.close()
         headers = {"Range": f"bytes={self._position}-", "Accept-Encoding": "identity"}
         response = self._response.enter_context(
