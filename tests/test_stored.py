@@ -55,3 +55,22 @@ def test_a_run_from_a_later_release_is_refused_by_name(stored):
 
     with pytest.raises(crosslens.InputError, match="newer crosslens"):
         crosslens.score(stored / "run")
+
+
+def test_review_decisions_still_count(tmp_path):
+    for part in ("generated", "reviewed"):  # the second holds only the files that review changed
+        shutil.copytree(STORED / "0.2.0" / part, tmp_path / "stored", dirs_exist_ok=True)
+
+    verified = crosslens.verify(tmp_path / "stored")
+
+    assert (verified.accepted, verified.rejected, verified.total) == (1, 1, 15)
+
+
+def test_the_runs_of_an_adaptation_still_compare(tmp_path):
+    adapted = shutil.copytree(STORED / "0.2.0/adapted", tmp_path / "adapted")
+
+    before, after = (crosslens.score(adapted / run) for run in ("before", "after"))
+
+    assert (before.scores["overall"].value, after.scores["overall"].value) == (0, 0.5)
+    (comparison,) = crosslens.compare(adapted / "before", adapted / "after")
+    assert comparison.main.value == 0.5
