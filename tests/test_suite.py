@@ -209,6 +209,7 @@ def test_a_sweep_runs_every_combination_and_grows_without_asking_again(file, ser
     ]
     curve = table(grown.report.parent, "against-tokens-a-question")
     sent = fmean(r.prompt_tokens for r in server.requests if len(r.images) == 6)
+    sent += server.probe_tokens / (4 * 12)  # the runs of two frames need no probe
     assert float(curve["looks (frames 6)"]["tokens a question"]) == pytest.approx(sent, rel=0.02)
     assert len(crosslens.dataframe(file.parent / "runs/paper")) == 6 * 12
 

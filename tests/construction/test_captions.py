@@ -207,9 +207,9 @@ def test_no_request_is_paid_for_twice_and_the_cap_spans_calls(footage, tmp_path)
         for _ in range(2):
             with pytest.raises(StopError, match="max-cost"):
                 make(server, footage, tmp_path / "a", max_cost=4, **priced)
-        assert 0 < sum(request.prompt_tokens for request in server.requests) <= 4000
+        assert 0 < server.billed_tokens <= 4000
         dollars = make(server, footage, tmp_path / "a", **priced).dollars
-        assert dollars == pytest.approx(sum(r.prompt_tokens for r in server.requests) / 1000)
+        assert dollars == pytest.approx(server.billed_tokens / 1000)
         make(server, footage, tmp_path / "a", per_family=2)
         assert len({request.raw for request in server.requests}) == server.count
         make(server, footage, tmp_path / "b", per_family=2, concurrency=1)

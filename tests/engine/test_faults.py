@@ -254,7 +254,7 @@ def test_overlapping_shards_are_refused(run, server, first, second):
 
 def billed_by(server):
     """At a dollar a thousand tokens of input, for every request that the server got."""
-    return (server.probe_tokens + sum(r.prompt_tokens for r in server.requests)) / 1000
+    return server.billed_tokens / 1000
 
 
 @pytest.mark.parametrize(

@@ -114,9 +114,7 @@ class TestMethods:
         summary = run(method=zoom, price={"openai/m": "1000,0"})
 
         assert summary.scores["overall"].value == pytest.approx(8 / 12) and server.count == 24
-        assert summary.usage.dollars == pytest.approx(
-            sum(r.prompt_tokens for r in server.requests) / 1000
-        )
+        assert summary.usage.dollars == pytest.approx(server.billed_tokens / 1000)
         opening = next(r for r in server.requests if "Item" not in r.text)
         assert [read_frame(image)[1] for image in opening.images] == [5, 10]
         _, said, _ = next(r for r in server.requests if "Item" in r.text).body["messages"]

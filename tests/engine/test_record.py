@@ -64,7 +64,7 @@ def test_each_attempt_is_journaled_with_its_frames_and_its_time(run, server, tmp
     server.script, server.delay = lambda r: looking(r) if r.number else error(500), 0.05
     run(limit=1)
 
-    failed, answered = calls_of(tmp_path / "run")
+    failed, answered = (call for call in calls_of(tmp_path / "run") if call.role == "model")
     assert "HTTP 500" in failed.error and answered.is_answered
     assert failed.seconds >= 0.05 and answered.started_at > failed.started_at
     frames = [p for p in answered.messages[0].content if not isinstance(p, str)]

@@ -24,7 +24,7 @@ def test_the_command_scores_what_the_model_saw(data, server, tmp_path):
     assert [read_frame(image) for image in sent.images] == [
         (camera, frame) for camera in (2, 3) for frame in (0, 9, 19)
     ]
-    assert summary["usage"]["input_tokens"] == sum(r.prompt_tokens for r in server.requests)
+    assert summary["usage"]["input_tokens"] == server.billed_tokens
 
 
 def test_every_outcome_is_counted_apart_and_stays_in_the_denominator(run, server):

@@ -179,6 +179,10 @@ class Server:
         if self._errors:
             raise self._errors[0]
 
+    @property
+    def billed_tokens(self):
+        return self.probe_tokens + sum(request.prompt_tokens for request in self.requests)
+
     def _answer(self, path, headers, raw):
         if (
             self.hides_probes

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+from crosslens.core.errors import QuestionError
 from crosslens.core.messages import Reply, Request, Usage
+from crosslens.core.values import quote_value
 
 if TYPE_CHECKING:
     import numpy as np
@@ -53,3 +55,12 @@ class Embedder(Protocol):
 
     def close(self) -> None:
         """Release connections or weights."""
+
+
+def as_reply(returned: object, who: str) -> Reply:
+    """Take what a user's code returned for a reply."""
+    if isinstance(returned, Reply):
+        return returned
+    if isinstance(returned, str):
+        return Reply(returned)
+    raise QuestionError(f"{who} must return text or a Reply, but gave {quote_value(returned)}.")

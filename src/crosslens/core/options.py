@@ -77,7 +77,7 @@ class ProtocolOptions(Selection):
     trained_on: tuple[str, ...] = _option(
         (), "The folder that `adapt` wrote, if a server has its model."
     )
-    blind: bool = _option(False, "Show no frames.")
+    blind: bool = _option(False, "Show no frames, and no subtitles.")
     view: str | None = _option(None, "Show only this view, by name or by number from 1.")
     drop_view: str | None = _option(None, "Leave out this view, by name or by number from 1.")
     rotate: bool = _option(

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from crosslens.core import CrosslensError, Question, QuestionError, Reply, StopError, Usage
 from crosslens.core.code import describe_failure
+from crosslens.core.model import as_reply
 from crosslens.core.options import ServerOptions
 from crosslens.core.threads import concurrently
 from crosslens.engine.context import Context
@@ -18,7 +19,7 @@ from crosslens.engine.preflight import frames_advice
 from crosslens.engine.schedule import Room, Schedule, SharedPrefixes, list_uses
 from crosslens.media.fingerprints import Watch
 from crosslens.media.store import FrameStore
-from crosslens.models import Channel, ModelLike, as_reply, find_provider, locate_helper
+from crosslens.models import Channel, ModelLike, find_provider, locate_helper
 from crosslens.models.failures import GaveUp
 from crosslens.runs import Attempt, Job, Shown
 

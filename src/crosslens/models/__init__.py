@@ -7,14 +7,13 @@ from crosslens.models.keys import redact, secrets_in
 from crosslens.models.limits import Limits, wire_bytes
 from crosslens.models.probes.inspector import Findings
 from crosslens.models.provider import CacheRule, Provider
-from crosslens.models.providers.python import as_reply
 from crosslens.models.registry import ModelLike, find_model, find_provider, locate_helper
 from crosslens.models.spec import split_spec
 from crosslens.models.tokens import Size
 
 __all__ = [
     "CacheRule", "Call", "Channel", "Findings", "Gateway", "GaveUp", "Limits", "ModelLike",
-    "Provider", "Size", "as_reply", "digest_request", "find_model", "find_provider",
+    "Provider", "Size", "digest_request", "find_model", "find_provider",
     "locate_helper", "merge_calls", "open_calls", "read_format_1", "redact", "secrets_in",
     "split_spec", "wire_bytes",
 ]  # fmt: skip

@@ -320,7 +320,7 @@ class RunFolder:
         if data_changed and not differences:
             change = find_change(self.job().questions, job.questions, keys_may_change=False)
             differences += [f"the data differs, as {change}"] if change else []
-            remedy += f" (`run --reuse {self.path}` keeps the replies that still apply)"
+            remedy += " (--reuse with this folder keeps the replies that still apply)"
         if differences:
             raise InputError(
                 f"{self.path} holds another run: {'; '.join(differences)}. {remedy}, "

@@ -21,6 +21,7 @@ from crosslens.core import (
 )
 from crosslens.core.code import describe_failure
 from crosslens.core.identity import compare_weights
+from crosslens.core.model import as_reply
 from crosslens.core.progress import notify
 from crosslens.models._transport.replicas import Replica, Replicas
 from crosslens.models._transport.streak import Streak
@@ -258,7 +259,7 @@ class Client:
                 if hold.dollars:
                     charged = Usage(dollars=hold.dollars)
                     self._record(replace(call, usage=charged, messages=()))
-                said = replica.model.reply(request)
+                said = as_reply(replica.model.reply(request), "The model")
                 charged = self._meter.price_reply(request, said)
                 reply = Reply(
                     self._redact(said.text), said.finish, self._redact(said.reasoning), charged

@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from crosslens.core import Connection, InputError, Model, QuestionError, Reply, Request, StopError
+from crosslens.core import Connection, InputError, Model, Reply, Request, StopError
 from crosslens.core.code import describe_failure, load_code, split_reference
+from crosslens.core.model import as_reply
 from crosslens.core.options import ServerOptions
-from crosslens.core.values import quote_value
 from crosslens.models.provider import Provider
 from crosslens.models.unseen_video import refuse_unseen_videos, watch_videos
 
@@ -118,12 +118,3 @@ class _Batches:
             return
         for (_, future), reply in zip(batch, replies, strict=True):
             future.set_result(reply)
-
-
-def as_reply(returned: object, who: str) -> Reply:
-    """Take what a user's code returned for a reply."""
-    if isinstance(returned, Reply):
-        return returned
-    if isinstance(returned, str):
-        return Reply(returned)
-    raise QuestionError(f"{who} must return text or a Reply, but gave {quote_value(returned)}.")
