@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from crosslens.benchmarks.crossview import CrossView
-from crosslens.benchmarks.custom.questions import read_questions
+from crosslens.benchmarks.custom.questions import question_rows, questions_of
 from crosslens.construction import generate
 from crosslens.core import InputError, Protocol
 from tests.construction import samples
@@ -16,7 +16,8 @@ small = partial(generate, "simulated", scenes=1, render=False, families="summari
 
 
 def test_the_output_loads_as_a_custom_benchmark(simulated):
-    rows, questions = rows_of(simulated), read_questions(simulated / "questions.jsonl")
+    rows = rows_of(simulated)
+    questions = questions_of(question_rows(simulated / "questions.jsonl"), simulated)
     assert [(q.id, q.kind, q.answer, list(q.options)) for q in questions] == [
         (row["id"], row["kind"], row["answer"], row.get("options", [])) for row in rows
     ]
