@@ -1,10 +1,13 @@
 """A user's own Python: loading `FILE.py:NAME`, and telling when a function has changed."""
 
+import ast
 import inspect
+import linecache
 import re
 import sys
+import sysconfig
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -49,19 +52,14 @@ def name_of(code: object) -> str:
 
 
 def describe_code(code: Callable[..., Any]) -> str:
-    """Return its name with a digest of its code and of all that it uses from its own file."""
+    """Return its name with a digest of its code and of all that it uses from the user's files."""
     return f"{name_of(code)}:{digest(_outline(code, set()))[:8]}"
 
 
 def describe_failure(error: Exception) -> str:
     """Say what a user's code raised, and at which of the user's lines."""
     frames = traceback.extract_tb(error.__traceback__)
-    ours = str(Path(__file__).parents[1])
-    theirs = [
-        f
-        for f in frames
-        if not f.filename.startswith((ours, sys.prefix, sys.base_prefix, "<frozen"))
-    ]
+    theirs = [frame for frame in frames if _is_users_file(frame.filename)]
     place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
     return f"{type(error).__name__}: {error}{place}"
 
@@ -86,8 +84,17 @@ def _is_defined_in(value: object, module: ModuleType | None) -> bool:
     return callable(value) and getattr(value, "__module__", None) == getattr(module, "__name__", "")
 
 
+def _is_users_file(file: str) -> bool:
+    libraries = str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), "<frozen"
+    return not file.startswith(libraries) and not re.search(r"\b(site|dist)-packages\b", file)
+
+
+def _is_users_module(module: object) -> bool:
+    return bool(file := getattr(module, "__file__", None)) and _is_users_file(str(file))
+
+
 def _outline(value: Any, seen: set[int]) -> object:
-    """Return what decides how a value behaves. Lists and the like are taken for running state."""
+    """Return what decides how a value behaves."""
     if isinstance(value, str | int | float | Path | None):
         return repr(value)
     if isinstance(value, tuple):
@@ -103,12 +110,44 @@ def _outline(value: Any, seen: set[int]) -> object:
         kind = value if inspect.isclass(value) else type(value)
         methods = tuple(filter(inspect.isfunction, vars(kind).values()))
         return _outline((methods, () if kind is value else _attributes(value)), seen)
-    names, module = _names_in(value.__code__), inspect.getmodule(value)
-    used = [value.__globals__[name] for name in sorted(names & value.__globals__.keys())]
-    own = [each for each in used if not callable(each) or _is_defined_in(each, module)]
+    own = list(_find_globals(value.__globals__, _names_in(value.__code__), set()))
     captured = inspect.getclosurevars(value).nonlocals.values()
     defaults = value.__defaults__, tuple((value.__kwdefaults__ or {}).values())
     return [_source(value), _outline((*own, *captured, defaults), seen)]
+
+
+def _find_globals(scope: dict[str, Any], names: set[str], visited: set[int]) -> Iterator[object]:
+    """Yield what these names mean in a module, and in the user's modules that they lead to."""
+    visited.add(id(scope))
+    for name in sorted(names & scope.keys()):
+        if isinstance(value := scope[name], ModuleType):
+            if _is_users_module(value) and id(vars(value)) not in visited:
+                yield from _find_globals(vars(value), names, visited)
+        elif isinstance(value, list | dict | set):
+            yield tuple(_find_assignments(name, scope))
+        elif callable(value):
+            home = getattr(value, "__module__", None)
+            if home == scope.get("__name__") or _is_users_module(sys.modules.get(str(home))):
+                yield value
+        else:
+            yield value
+
+
+def _find_assignments(name: str, scope: dict[str, Any]) -> Iterator[str]:
+    """Yield how a list or the like is written. What it holds by now may be running state."""
+    if not _is_users_file(file := scope.get("__file__") or "<frozen"):
+        return
+    linecache.checkcache(file)
+    for statement in ast.parse("".join(linecache.getlines(file, scope))).body:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            targets = getattr(statement, "targets", None) or [vars(statement)["target"]]
+            if name in map(ast.unparse, targets):
+                yield ast.unparse(statement)
+        elif isinstance(statement, ast.ImportFrom):
+            source = sys.modules.get(statement.module or "")
+            for alias in statement.names:
+                if source and name == (alias.asname or alias.name):
+                    yield from _find_assignments(alias.name, vars(source))
 
 
 def _attributes(instance: object) -> tuple[object, ...]:

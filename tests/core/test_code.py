@@ -1,0 +1,56 @@
+import subprocess
+import sys
+
+import pytest
+
+FILES = {
+    "mine.py": """
+import json
+import helpers
+from more import WORDS, shorten
+
+STEPS = {"first": "look"}
+calls = []
+
+def unused(): return 1
+
+def method(context):
+    calls.append(context)
+    return json.dumps([helpers.phrase(), shorten(WORDS), STEPS, helpers.LIMIT])
+""",
+    "helpers.py": "LIMIT = 3\ndef phrase(): return 'closer'\ndef other(): return 'apart'\n",
+    "more.py": "WORDS: list = ['one']\ndef shorten(words): return words[:5]\n",
+}
+DESCRIBE = """
+from crosslens.core.code import describe_code, load_code
+method = load_code("mine.py:method")
+before = describe_code(method)
+method("a call, which fills a list")
+assert describe_code(method) == before
+print(before)
+"""
+
+
+def describe(folder, old="", new=""):
+    for name, text in FILES.items():
+        (folder / name).write_text(text.replace(old, new))
+    command = [sys.executable, "-B", "-c", DESCRIBE]
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
+
+
+@pytest.fixture(scope="module")
+def unedited(tmp_path_factory):
+    return describe(tmp_path_factory.mktemp("code"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("closer", "further"), ("= 3", "= 4"), ("[:5]", "[:6]"), ("'one'", "'two'"), ("look", "ask")],
+)
+def test_an_edit_to_anything_that_a_method_uses_changes_its_digest(unedited, tmp_path, old, new):
+    assert describe(tmp_path, old, new) != unedited
+
+
+@pytest.mark.parametrize(("old", "new"), [("return 1", "return 2"), ("apart", "aside")])
+def test_an_edit_to_what_it_does_not_use_keeps_its_digest(unedited, tmp_path, old, new):
+    assert describe(tmp_path, old, new) == unedited
