@@ -53,7 +53,7 @@ def test_each_text_is_embedded_once_and_another_model_adds_only_its_own(score):
         assert score(server, "same").scores == first.scores
         assert texts_sent(server) == sent
         score(server, "other", PREDICTIONS | {"003": "Night falls. A bird sings."})
-    assert sorted(texts_sent(server)[16:]) == ["A bird sings.", "Night falls. A bird sings."]
+    assert sorted(texts_sent(server)[17:]) == ["A bird sings.", "Night falls. A bird sings."]
     assert first.judge_usage.input_tokens == 160
 
 
@@ -138,7 +138,7 @@ def test_a_text_that_cannot_be_embedded_leaves_its_clip_unjudged_not_zero(score)
         assert "longer than" in problem and "8 tokens" in problem and "--frames" not in problem
         server.script, server.requests = embeddings, []
         assert score(server).complete
-    assert texts_sent(server) == [PREDICTIONS["001"]]
+    assert texts_sent(server)[1:] == [PREDICTIONS["001"]]  # after one that checks the cache
 
 
 @pytest.mark.parametrize("vector", [[0, 0], [None, 1], []])
@@ -155,11 +155,14 @@ def test_a_passing_fault_and_a_short_answer_are_retried(score):
     assert server.count == 3
 
 
-def test_another_model_behind_the_same_address_is_noticed_by_its_size(score):
+@pytest.mark.parametrize(
+    "other", [lambda text: [1, 2], lambda text: word_counts(text, "new").tolist()]
+)
+def test_another_model_behind_the_same_address_is_never_mixed_in(score, other):
     with Server(embeddings) as server:
         score(server)
-        server.script = lambda r: {"data": [{"embedding": [1, 2]} for _ in r.body["input"]]}
-        with pytest.raises(InputError, match="several sizes"):
+        server.script = lambda r: {"data": [{"embedding": other(t)} for t in r.body["input"]]}
+        with pytest.raises(InputError, match="another model has taken"):
             score(server, "other", PREDICTIONS | {"003": "New."})
 
 

@@ -13,6 +13,8 @@ from crosslens.models.embeddings.presets import ALL_PRESETS, PRESETS
 from crosslens.models.gateway import Gateway
 
 _SAVE_EVERY_SECONDS = 10
+_SAME_COSINE = 0.995
+"""One model in half precision differs from itself by less, whatever the batch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,12 @@ def embed_once(
         cache.write_about(about := dict(embedder.about()))
     found = cache.read(distinct)
     missing = [text for text in distinct if text not in found]
+    replaced = InputError(
+        "The embedder's vectors differ from those that it gave before, so another model has taken "
+        f"its name. Delete {cache.folder}, and serve each model under a name of its own."
+    )
+    if missing and found and not _gives_again(embedder, found[min(found, key=len)], paid):
+        raise replaced
     unsaved: list[Embedding] = []
     saved_at = began_at = time.monotonic()
     try:
@@ -89,8 +97,18 @@ def embed_once(
     finally:
         cache.write(unsaved)
     if len({one.vector.shape for one in found.values() if one.vector is not None}) > 1:
-        raise InputError(
-            "The embedder's vectors are of several sizes, so another model has taken its name. "
-            f"Delete {cache.folder}, and serve each model under a name of its own."
-        )
+        raise replaced
     return found, about
+
+
+def _gives_again(
+    embedder: Embedder, cached: Embedding, paid: Callable[[Usage, float], None]
+) -> bool:
+    """Whether new vectors may stand beside cached ones. A served name proves nothing."""
+    began_at = time.monotonic()
+    (((fresh,), usage),) = embedder.embed([cached.text])
+    paid(usage, time.monotonic() - began_at)
+    if fresh.vector is None or cached.vector is None:
+        return True
+    is_same_size = fresh.vector.shape == cached.vector.shape
+    return is_same_size and float(fresh.vector @ cached.vector) > _SAME_COSINE
