@@ -6,6 +6,7 @@ from bench import (
     crossview,
     decode,
     engine,
+    features,
     generate,
     image_lists,
     llama_cpp,
@@ -22,6 +23,7 @@ BENCHES = (
     clip_cc,
     local_model,
     engine,
+    features,
     generate,
 )
 

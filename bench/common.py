@@ -68,10 +68,12 @@ def _proportional_bytes(pid: int) -> int:
 
 
 @contextmanager
-def mock_server(delay_seconds: float = 0.0, slots: int | None = None) -> Iterator[str]:
+def mock_server(
+    delay_seconds: float = 0.0, slots: int | None = None, reply: str = "A"
+) -> Iterator[str]:
     """The URL of a server, in a process of its own, that answers every request alike."""
     command = [sys.executable, "-m", "tests.support.server", f"--delay={delay_seconds}"]
-    command += [f"--slots={slots}"] if slots else []
+    command += [f"--reply={reply}", *([f"--slots={slots}"] if slots else [])]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().strip()
