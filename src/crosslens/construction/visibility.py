@@ -1,23 +1,19 @@
 """The part of `verify` that holds a question's moments to the frames that `run` would send."""
 
-from array import array
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
-from crosslens.benchmarks import find_benchmark
 from crosslens.benchmarks.custom.questions import questions_of
 from crosslens.construction.budget import frame_rate, picture_size
 from crosslens.construction.graph import Camera, Scene
+from crosslens.construction.preview import custom_planner
 from crosslens.core import InputError, QuestionError, Timeline, Video
 from crosslens.core.files import Row
 from crosslens.core.options import ProtocolOptions
 from crosslens.core.threads import concurrently
-from crosslens.engine import Planner, find_lost_moments, make_job
+from crosslens.engine import find_lost_moments
 from crosslens.media.files import missing_files
-from crosslens.media.store import FrameStore
+from crosslens.media.store import FrameStore, steady_seconds
 
 
 class _ForeseeingStore(FrameStore):
@@ -31,16 +27,11 @@ class _ForeseeingStore(FrameStore):
         if video not in self.foreseen:
             fps = frame_rate(camera)
             count = len(video.images) or max(round((camera.end - camera.start) * fps), 1)
-            timeline = Timeline(_steady_seconds(count, fps), fps, *picture_size(camera))
+            timeline = Timeline(steady_seconds(count, fps), fps, *picture_size(camera))
             self.foreseen[video] = timeline if missing_files([video]) else None
 
     def timeline(self, video: Video) -> Timeline:
         return self.foreseen.get(video) or super().timeline(video)
-
-
-@lru_cache(maxsize=16)
-def _steady_seconds(count: int, fps: float) -> Sequence[float]:
-    return array("d", np.arange(count) / fps)
 
 
 def check_frames(
@@ -52,12 +43,11 @@ def check_frames(
         Why, by id, some questions' frames do not show their evidence, and how many videos had to
         be foreseen.
     """
-    job = make_job(find_benchmark("custom").for_data(folder), ProtocolOptions(), {})
     # Several scenes may be parts of one video, which then runs as far as the last of them.
     everywhere = (camera for scene in scenes.values() for camera in scene.cameras if camera.video)
     longest = {c.video: c for c in sorted(everywhere, key=lambda c: c.end - c.start)}
     with _ForeseeingStore() as store:
-        planner = Planner(job, store)
+        planner = custom_planner(store, ProtocolOptions(), folder=folder)
 
         def check(row: Row) -> tuple[str, str]:
             cameras = {camera.name: camera for camera in scenes[row["provenance"]["scene"]].cameras}

@@ -86,7 +86,7 @@ class FrameStore:
         if not stills:
             return self._describe(video, FileTrack.of(video.path, video.track)).timeline
         first = self._reader.index(FileTrack.of(stills[0]), is_image=True).timeline
-        return replace(first, seconds=_steady_seconds(len(stills), video.fps), fps=video.fps)
+        return replace(first, seconds=steady_seconds(len(stills), video.fps), fps=video.fps)
 
     def looks_as_in_format_1(self, video: Video) -> bool:
         """Tell whether version 0.1.0 showed the same track of a video, in the same shape."""
@@ -243,7 +243,8 @@ def _group(frames: Sequence[Frame]) -> dict[tuple[Video, Render], list[int]]:
 
 
 @lru_cache(32)
-def _steady_seconds(count: int, fps: float) -> Sequence[float]:
+def steady_seconds(count: int, fps: float) -> Sequence[float]:
+    """The times of frames at a constant rate."""
     return array("d", [index / fps for index in range(count)])
 
 
