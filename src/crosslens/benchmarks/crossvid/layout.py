@@ -1,6 +1,5 @@
 """CrossVid's tasks, and where its files lie."""
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from crosslens.core import InputError, Protocol
 from crosslens.core.errors import join_names
+from crosslens.core.options import user_path
 
 DIMENSIONS = {
     "comparative": ("BU", "NC", "CC", "PEA"),
@@ -33,7 +33,7 @@ class Layout:
         root = folder.parent if is_qa else folder
         if video_root is None:
             return cls(root, root / "videos", root / "uav")
-        media = Path(os.path.abspath(os.path.expanduser(video_root)))
+        media = user_path(video_root)
         # The authors' one flag means either folder, so the other is looked for beside it.
         if (media / "bbox").is_dir():
             return cls(root, media.with_name("videos"), media)

@@ -1,6 +1,5 @@
 """From question files, in the generator's dialect or the release's, to questions."""
 
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -21,6 +20,7 @@ from crosslens.benchmarks.lettered import key_letters, split_labels
 from crosslens.core import InputError, Kind, Protocol, Question, View
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import Row, each_row, read_rows, read_text
+from crosslens.core.options import user_path
 from crosslens.core.progress import notify
 from crosslens.core.values import quote_value
 
@@ -70,7 +70,7 @@ def _questions_in(path: Path, wanted: str | None, video_root: str | None) -> lis
         example = str(next((paths[0] for paths in listings if paths), ""))
         root = cameras.media_root(path, example, path.parents[folder in DATASETS])
     else:
-        root = Path(os.path.abspath(os.path.expanduser(video_root)))
+        root = user_path(video_root)
     known: dict[str, tuple[View, ...]] = {}
 
     def views(paths: list[str], names: object) -> tuple[View, ...]:
