@@ -10,6 +10,7 @@ from crosslens.adaptation.candidates import Candidate
 from crosslens.benchmarks import Result
 from crosslens.core import Question, StopError
 from crosslens.core.progress import notify
+from crosslens.core.wording import escape_braces
 from crosslens.runs import Job
 
 Item = TypeVar("Item")
@@ -97,8 +98,7 @@ def context_templates(job: Job, texts: Mapping[str, str]) -> dict[str, str]:
     for scope, text in texts.items():
         if text:
             earlier = job.wording.templates.get(name := f"context.{scope}", "")
-            escaped = text.replace("{", "{{").replace("}", "}}")
-            templates[name] = f"{earlier}\n\n{escaped}".strip()
+            templates[name] = f"{earlier}\n\n{escape_braces(text)}".strip()
     return templates
 
 

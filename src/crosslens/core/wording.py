@@ -44,6 +44,11 @@ class Wording:
         return {found for _, found in _pieces(name, self.templates[name]) if found is not None}
 
 
+def escape_braces(text: str) -> str:
+    """Return the template that fills to exactly this text."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
 def join_parts(parts: Iterable[Part]) -> tuple[Part, ...]:
     """Neighbouring texts as one part, and empty ones left out, since some servers refuse them."""
     merged: list[Part] = []

@@ -14,6 +14,7 @@ from string import Formatter
 from crosslens.benchmarks.crossvid.layout import DRONE_TASKS, TASKS
 from crosslens.core import InputError
 from crosslens.core.files import read_text
+from crosslens.core.wording import escape_braces
 
 JUDGE = "judge"
 SCRIPTS = {**{task: f"{task}.py" for task in TASKS}, JUDGE: "score_CCQA.py"}
@@ -91,7 +92,7 @@ class _Script:
             _expect(content, "contents", "prompt", "split")
         for call in self._called("append", "messages") + self._called("insert", "messages"):
             raise _unfollowed(call)
-        return _escaped(self._text(turns[0]["content"])) if len(turns) == 2 else ""
+        return escape_braces(self._text(turns[0]["content"])) if len(turns) == 2 else ""
 
     def prompt(self, placeholders: Collection[str]) -> str:
         call = self._only("prompt", besides="pair['prompt']")
@@ -175,13 +176,13 @@ class _Script:
             case ast.Call(ast.Attribute(ast.Constant(""), "join"), [ast.GeneratorExp(marker)]):
                 _expect(marker, "f'<frame>'", "'<frame>'")
                 return _FRAMES
-        return _escaped(self._text(node))
+        return escape_braces(self._text(node))
 
     def _interpolated(self, node: ast.JoinedStr, fields: Mapping[str, str]) -> str:
         template = ""
         for part in node.values:
             if not isinstance(part, ast.FormattedValue):
-                template += _escaped(self._text(part))
+                template += escape_braces(self._text(part))
             elif part.format_spec or part.conversion != -1 or ast.unparse(part.value) not in fields:
                 raise _unfollowed(node)
             else:
@@ -217,7 +218,3 @@ def _expect(node: ast.expr, *sources: str) -> None:
 
 def _unfollowed(node: ast.expr | ast.stmt) -> ValueError:
     return ValueError(f"line {node.lineno} builds the request in a way that cannot be followed")
-
-
-def _escaped(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
