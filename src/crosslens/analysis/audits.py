@@ -10,7 +10,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from crosslens.analysis.chance import chance
-from crosslens.analysis.learner import Guess, guess_from_text
+from crosslens.analysis.learner import Guess, guess_from_text, split_words
 from crosslens.core import Footage, Question, QuestionError
 from crosslens.core.options import PathLike, ProtocolOptions, Selection
 from crosslens.core.values import plain_words
@@ -18,7 +18,6 @@ from crosslens.engine import load_job
 from crosslens.runs import Job
 from crosslens.scoring.statistics import SIGNIFICANCE, Observation, compare_paired
 
-_WORD = re.compile(r"[\u3040-\u9fff]|\w+")
 _NUMBER = re.compile(r"(-?\d{1,12}(?:\.\d+)?)\s*[^\d\s]{0,10}")
 
 
@@ -195,7 +194,7 @@ def _likeness(options: Sequence[str]) -> list[float]:
     if all(matches):
         numbers = [float(match[1]) for match in matches if match]
         return [-sum(abs(number - other) for other in numbers) for number in numbers]
-    worded = [_WORD.findall(option.casefold()) for option in options]
+    worded = [split_words(option) for option in options]
     terms = [{*words, *pairwise(["", *words, ""])} for words in worded]
     likeness = [0.0] * len(options)
     for one, other in combinations(range(len(options)), 2):

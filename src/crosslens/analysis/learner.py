@@ -82,7 +82,7 @@ def _make_examples(questions: Sequence[Question]) -> list[_Example]:
 
 def _context(question: Question) -> list[str]:
     """Return what a prompt says besides the options: words, cameras' names and frames' times."""
-    terms = _words(question.text) + [f"view {view.name}" for view in question.views]
+    terms = split_words(question.text) + [f"view {view.name}" for view in question.views]
     terms.append(f"{len(question.views)} views")
     for span in (span for view in question.views[:1] for span in view.spans[:1]):
         terms.append(f"from {round(math.log2(1 + span.start_seconds))}")
@@ -92,8 +92,9 @@ def _context(question: Question) -> list[str]:
 
 
 def _option_terms(question: Question) -> list[list[str]]:
-    asked, worded = set(_words(question.text)), [_words(option) for option in question.options]
-    items = {number: _words(text) for number, text in _ITEM.findall(question.text)}
+    asked = set(split_words(question.text))
+    worded = [split_words(option) for option in question.options]
+    items = {number: split_words(text) for number, text in _ITEM.findall(question.text)}
     pairs = [{*words, *pairwise(words)} for words in worded]
     measures = {
         "length": [len(option) for option in question.options],
@@ -165,7 +166,7 @@ def _fit(matrix: Any, sizes: Ids, keys: Ids) -> NDArray[np.float64]:
     return weights
 
 
-def _words(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
