@@ -9,6 +9,9 @@ import orjson
 
 from crosslens.core.messages import Generation
 
+IMPORTED = "imported"
+"""The `prompts` of a run whose replies were made elsewhere."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Protocol:

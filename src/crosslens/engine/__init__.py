@@ -3,7 +3,7 @@
 from crosslens.engine.asker import Asker
 from crosslens.engine.context import Context
 from crosslens.engine.estimate import Forecast, Outline, forecast
-from crosslens.engine.import_export import IMPORTED, export, import_replies
+from crosslens.engine.import_export import export, import_replies
 from crosslens.engine.jobs import DEFAULT_SCORER, load_job, make_job, make_protocol, user_templates
 from crosslens.engine.judges import ModelJudge, prepare_judges, select_judges
 from crosslens.engine.moments import describe_lost_evidence, find_lost_moments
@@ -29,7 +29,7 @@ from crosslens.engine.schedule import SharedPrefixes
 from crosslens.engine.shards import parse_shard, split_evenly
 
 __all__ = [
-    "DEFAULT_SCORER", "IMPORTED", "Asker", "Context", "Forecast", "ModelJudge", "Outline",
+    "DEFAULT_SCORER", "Asker", "Context", "Forecast", "ModelJudge", "Outline",
     "Planner", "RunStopped", "SharedPrefixes", "continue_job", "describe_lost_evidence", "export",
     "find_lost_moments", "forecast", "frames_advice", "identify_weights", "import_replies",
     "load_job", "make_job", "make_protocol", "missing_media", "parse_shard", "prepare_judges",

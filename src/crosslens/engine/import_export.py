@@ -12,6 +12,7 @@ from crosslens.core.disk import guard_writes, refuse_overwrite
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import read_rows, write_csv
 from crosslens.core.options import ImportOptions, PathLike
+from crosslens.core.protocol import IMPORTED
 from crosslens.engine import lmms_logs
 from crosslens.engine.jobs import load_job, load_under
 from crosslens.engine.runner import score_folder
@@ -26,7 +27,6 @@ from crosslens.runs import (
     tabulate,
 )
 
-IMPORTED = "imported"
 """`Protocol.prompts` of a run whose requests were made by another program."""
 _CSV_MARK = b"id,task,question,key,reply,answer,status,value,authors_rule"
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from crosslens.core import Protocol
+from crosslens.core.protocol import IMPORTED
 from crosslens.reporting.private import label, setting
 from crosslens.runs import describe_setting, name_setting
 
@@ -11,7 +12,7 @@ from crosslens.runs import describe_setting, name_setting
 def describe_protocol(protocol: Protocol) -> dict[str, str]:
     """Return each setting that a run has, in words, with no path or key."""
     given = {name: value for name, (_, value) in Protocol().differences(protocol).items()}
-    if protocol.prompts != "imported":
+    if protocol.prompts != IMPORTED:
         given = {name: getattr(protocol, name) for name in ("frames", "sampler", "input")} | given
     words = describe_settings({name: v for name, v in given.items() if name != "judges"})
     for judge, about in protocol.judges.items():
@@ -30,7 +31,7 @@ def describe_settings(values: Mapping[str, Any]) -> dict[str, str]:
 
 def summarise_protocol(protocol: Protocol) -> list[str]:
     """Return the few settings that a reader wants first, each as a phrase."""
-    if protocol.prompts == "imported":
+    if protocol.prompts == IMPORTED:
         return ["imported replies", *[f"{protocol.frames} frames"] * bool(protocol.frames)]
     if protocol.blind:
         return ["no frames"]

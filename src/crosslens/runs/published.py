@@ -10,6 +10,7 @@ from crosslens.benchmarks import Benchmark, Published
 from crosslens.core import InputError, Protocol
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.options import ProtocolOptions
+from crosslens.core.protocol import IMPORTED
 from crosslens.runs.results import Run
 from crosslens.runs.words import describe_setting, name_setting
 
@@ -136,7 +137,7 @@ def compare_with_row(
         questions: How many questions the run has, without rotated copies.
         sent: Its protocol with the settings that were really sent, where those are known.
     """
-    is_imported = protocol.prompts == "imported"
+    is_imported = protocol.prompts == IMPORTED
     known = _compare_settings(row, benchmark.defaults, protocol, sent, is_imported)
     asked = [*known, *(text for text in protocol.ablations if text != "options rotated")]
     rest = []

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from crosslens.analysis.error_labels import ErrorAnalysis, read_error_labels
 from crosslens.benchmarks import Result
 from crosslens.core import Metric, Question
-from crosslens.engine import IMPORTED
+from crosslens.core.protocol import IMPORTED
 from crosslens.reporting.private import label
 from crosslens.reporting.protocols import describe_protocol
 from crosslens.runs import Attempt, Estimate, Run, Summary, is_right, metrics_of, name_setting
