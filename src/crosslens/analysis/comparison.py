@@ -24,8 +24,10 @@ from crosslens.runs import (
     unpaired_differences,
 )
 
-_LEAST_AGREEMENT = 0.9
-_LEAST_OVERLAP = 0.5
+LEAST_AGREEMENT = 0.9
+"""Runs are of the same questions if this share of their common ids agrees."""
+LEAST_OVERLAP = 0.5
+"""Runs are paired if they have this share of the smaller one's questions in common."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +122,7 @@ def _compared(before: Run, after: Run, by: str | None) -> Comparison:
     same = [id for id in common if _is_same(old[id].question, new[id].question, media)]
     # Generated benchmarks reuse ids and templates, so a few questions may agree by accident.
     is_paired = len(same) >= max(
-        _LEAST_AGREEMENT * len(common), _LEAST_OVERLAP * min(len(old), len(new))
+        LEAST_AGREEMENT * len(common), LEAST_OVERLAP * min(len(old), len(new))
     )
     named = {"benchmark": (before.job.name, after.job.name), "model": (before.model, after.model)}
     protocol = {name: values for name, values in named.items() if values[0] != values[1]}

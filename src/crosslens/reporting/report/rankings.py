@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 from weakref import WeakKeyDictionary
 
+from crosslens.analysis.comparison import LEAST_OVERLAP
 from crosslens.benchmarks import Result
 from crosslens.core import Credit, Metric
 from crosslens.reporting.report.entries import RunEntry, is_rankable
@@ -21,7 +22,6 @@ from crosslens.scoring.statistics import SIGNIFICANCE
 
 _LEAST_SHARE = 0.9
 """A run over fewer of the questions than this, beside the largest, is not called the best."""
-_LEAST_OVERLAP = 0.5
 _TIE = 1e-9
 
 
@@ -140,7 +140,7 @@ def _contrast(before: Standing, after: Standing, by_rule: bool) -> Difference:
     parts = tuple(tuple(id for id in part if id in shared) for part in before.metric.parts)
     share = after.entry.run.share or before.entry.run.share
     sides = _list_results(before.entry, old, by_rule), _list_results(after.entry, new, by_rule)
-    if all(parts) and len(shared) >= _LEAST_OVERLAP * min(len(old), len(new)):
+    if all(parts) and len(shared) >= LEAST_OVERLAP * min(len(old), len(new)):
         for found in paired_differences([replace(before.metric, parts=parts)], *sides, share):
             return found
     return unpaired_differences([(before.metric, after.metric)], *sides, share)[0]

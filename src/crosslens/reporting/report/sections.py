@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from crosslens.analysis.comparison import Comparison, compare_runs
+from crosslens.analysis.comparison import LEAST_AGREEMENT, Comparison, compare_runs
 from crosslens.benchmarks import Benchmark
 from crosslens.core import MAIN, Question
 from crosslens.core.errors import join_names
@@ -22,8 +22,6 @@ from crosslens.runs import Run, is_same_question, summarise
 
 TASK, CAMERAS = "task", "number of cameras"
 
-_LEAST_AGREEMENT = 0.9
-"""As in `compare`: runs are of the same questions if this share of their common ids agrees."""
 _MOST_PARTS = 14
 
 
@@ -162,7 +160,7 @@ def _find_section(sections: list[Section], run: Run) -> Section:
         disputed = section.find_disputed(run)
         # With no id in common they are other tasks of one benchmark, unless it is the user's own.
         is_related = common or section.benchmark.card.tasks or first.job.data == run.job.data
-        if is_related and common - len(disputed) >= _LEAST_AGREEMENT * common:
+        if is_related and common - len(disputed) >= LEAST_AGREEMENT * common:
             section.disputed |= disputed
             return section
         if disputed and _find_title(section) == _name_column(run):
