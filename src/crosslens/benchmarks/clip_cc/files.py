@@ -10,7 +10,7 @@ from crosslens.core import InputError, Question, Reply, Video, View
 from crosslens.core.errors import join_names
 from crosslens.core.files import Row, each_row, read_json, read_rows, read_text
 from crosslens.core.values import resolve_path
-from crosslens.media.files import VIDEO_SUFFIXES
+from crosslens.media.files import is_video
 
 TASK = "description"
 REFERENCES = Path("data/ground_truth/clip_cc_dataset.json")
@@ -71,7 +71,7 @@ def read_predictions(path: Path) -> dict[str, Reply]:
 def clip_id(value: object) -> str:
     """Three digits, though a spreadsheet has dropped the zeros or it is the clip's file name."""
     text = str(value).strip()
-    if text.lower().endswith(VIDEO_SUFFIXES):
+    if is_video(text):
         text = text.rpartition(".")[0]
     return text.zfill(3) if text.isdecimal() else text
 
@@ -122,7 +122,7 @@ def _videos_by_name(root: Path) -> dict[str, Path]:
     videos: dict[str, Path] = {}
     for folder in _CLIP_FOLDERS:
         for path in sorted((root / folder).glob("[!.]*")):
-            if path.suffix.lower() in VIDEO_SUFFIXES:
+            if is_video(path.suffix):
                 downloaded = _DOWNLOADED_AS.fullmatch(path.stem)
                 videos.setdefault(downloaded[1] if downloaded else clip_id(path.stem), path)
     return videos

@@ -10,7 +10,7 @@ from typing import Any
 
 from crosslens.benchmarks.table.cells import is_blank, unpack
 from crosslens.core.files import TIME_SYNONYMS, Row, column_name
-from crosslens.media.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from crosslens.media.files import IMAGE_SUFFIXES, is_video
 
 FIELDS = (
     "id", "question", "videos", "images", "options", "answer", "kind", "task", "group", "split",
@@ -137,7 +137,7 @@ class Gatherer:
 def _suspect(name: str, value: Any, row: Row) -> Suspicion | None:
     first = value[0] if isinstance(value, list) and value else value
     text = str(first).strip().lower()
-    if text.endswith(VIDEO_SUFFIXES) and str(first) not in str(row.get("videos")):
+    if is_video(text) and str(first) not in str(row.get("videos")):
         return (), "To show this video, name the column video_1, video_2 and so on."
     items = value.values() if isinstance(value, dict) else value
     is_list = isinstance(value, list | dict) and len(value) > 1 and "options" not in row

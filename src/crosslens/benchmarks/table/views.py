@@ -14,7 +14,7 @@ from crosslens.core import InputError, Span, Video, View
 from crosslens.core.errors import unknown
 from crosslens.core.rows import Row, column_name
 from crosslens.core.values import BadValueError, id_text, quote_value, resolve_path
-from crosslens.media.files import VIDEO_SUFFIXES
+from crosslens.media.files import is_video
 from crosslens.media.subtitles import find_beside
 
 MAX_VIDEOS = 256
@@ -114,7 +114,7 @@ class ViewReader:
 
         field = "images" if "images" in entry else "path"
         paths = entry.read(field, locate)
-        are_videos = [path.lower().endswith(VIDEO_SUFFIXES) for path in paths]
+        are_videos = [is_video(path) for path in paths]
         if any(are_videos) and not all(are_videos):
             raise entry.error(field, "A camera's list holds either video files or images.")
         return Video(
@@ -144,7 +144,7 @@ class ViewReader:
 def _split_recordings(text: str) -> Sequence[str]:
     """Split a cell that lists one camera's consecutive files."""
     names = [name for part in paths_of(text) for name in re.split(r" \+ ", str(part))]
-    is_list = names and all(name.lower().endswith(VIDEO_SUFFIXES) for name in names)
+    is_list = names and all(map(is_video, names))
     return names if is_list else [text]
 
 
@@ -173,7 +173,7 @@ def _read_spans(entry: Row) -> tuple[Span, ...]:
 
 def _refuse_rate_of_files(row: Row, entries: Sequence[Any], views: Sequence[View]) -> None:
     """A rate that no image takes would be ignored."""
-    are_files = [view.video.path.lower().endswith(VIDEO_SUFFIXES) for view in views]
+    are_files = [is_video(view.video.path) for view in views]
     has_own = (isinstance(entry, dict) and not is_blank(entry.get("fps")) for entry in entries)
     if ("fps" in row and all(are_files)) or any(map(min, are_files, has_own)):
         raise row.error(

@@ -15,7 +15,7 @@ from crosslens.construction.sources import Order, kpf
 from crosslens.construction.sources.boxes import sightings
 from crosslens.construction.sources.meva_cameras import ClipTable, apply_camera_models
 from crosslens.core import InputError
-from crosslens.media.files import VIDEO_SUFFIXES
+from crosslens.media.files import is_video
 
 FPS = 30
 _SLOT_MINUTES = 5
@@ -44,7 +44,7 @@ def scenes(order: Order) -> Iterator[Scene]:
     videos = {
         match[0]: path
         for path in found
-        if path.suffix.lower() in VIDEO_SUFFIXES and (match := _CLIP.match(path.name))
+        if is_video(path.suffix) and (match := _CLIP.match(path.name))
     }
     slots: dict[datetime, dict[str, _AnnotatedClip]] = defaultdict(dict)
     for path in files:
