@@ -82,6 +82,12 @@ Picture = Frame | Grid
 Part = str | Picture
 
 
+def frames_in(*pictures: Picture) -> list[Frame]:
+    """The frames that pictures show, with each grid taken apart."""
+    cells = (each.cells if isinstance(each, Grid) else (each,) for each in pictures)
+    return [frame for own in cells for frame in own]
+
+
 @dataclass(frozen=True, slots=True)
 class Subtitle:
     """One line of a view's subtitles, timed in seconds of the video's own time."""

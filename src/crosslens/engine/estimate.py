@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from crosslens.core import Frame, Grid, Picture, Prompt, Question, QuestionError, Render, Video
-from crosslens.core.content import grid_shape
+from crosslens.core import Frame, Picture, Prompt, Question, QuestionError, Render, Video
+from crosslens.core.content import frames_in, grid_shape
 from crosslens.core.progress import progress
 from crosslens.core.threads import concurrently
 from crosslens.engine.planner import Planner
@@ -76,9 +76,8 @@ def forecast(job: Job, questions: Sequence[Question], store: FrameStore, decode:
                 errors[question.id] = prompt
                 continue
             outlines.append(_outline(question, prompt, store))
-            for picture in prompt.pictures:
-                for frame in picture.cells if isinstance(picture, Grid) else [picture]:
-                    cached[frame.video, frame.render].add(frame.index)
+            for frame in frames_in(*prompt.pictures):
+                cached[frame.video, frame.render].add(frame.index)
     order = {question.id: position for position, question in enumerate(questions)}
     outlines.sort(key=lambda outline: order[outline.question.id])
     if decode:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from crosslens.core import Frame, Grid, InputError, Prompt, Question, QuestionError, Timeline
+from crosslens.core import Frame, InputError, Prompt, Question, QuestionError, Timeline
+from crosslens.core.content import frames_in
 from crosslens.core.errors import join_names
 from crosslens.core.files import parse_as
 from crosslens.core.moments import LEGIBLE_PIXELS, Moment
@@ -29,8 +30,7 @@ def find_lost_moments(
     question: Question, prompt: Prompt, timelines: Timelines
 ) -> list[tuple[Moment, str]]:
     """Return each of a question's moments that its prompt does not show, with the reason."""
-    pictures = (each.cells if isinstance(each, Grid) else [each] for each in prompt.pictures)
-    frames = [frame for cells in pictures for frame in cells]
+    frames = frames_in(*prompt.pictures)
     lost = []
     for moment in read_moments(question):
         for view in question.views if moment.frames else ():

@@ -22,6 +22,7 @@ from crosslens.core import (
     Video,
     digest,
 )
+from crosslens.core.content import frames_in
 from crosslens.core.disk import cache_folder
 from crosslens.core.progress import notify
 from crosslens.core.threads import concurrently
@@ -190,8 +191,7 @@ class _Maker:
         }
 
         def key(picture: Picture) -> object:
-            cells = picture.cells if isinstance(picture, Grid) else (picture,)
-            own = tuple((keys.get((c.view, c.video.path)), c.index) for c in cells)
+            own = tuple((keys.get((c.view, c.video.path)), c.index) for c in frames_in(picture))
             labels = picture.labels if isinstance(picture, Grid) else ()
             return (own, labels) if all(source for source, _ in own) else None
 
