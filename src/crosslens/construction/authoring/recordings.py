@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
 
+from crosslens.construction.sources.manifest import MOST_CAMERAS
 from crosslens.core import InputError, MediaError, Video
 from crosslens.media.files import is_image, is_video, list_media
 from crosslens.media.recordings import read_start_times
 from crosslens.media.store import FrameStore
 
-_MOST_CAMERAS = 200
 _MOST_DEPTH = 4
 _MADE_BY_CROSSLENS = {"generation.json", "manifest.json"}
 _NUMBERS = r"\d[\d .:_TZ-]*"
@@ -25,10 +25,10 @@ def find_cameras(folder: Path) -> dict[str, list[Path]]:
     A sub-folder of videos or images is a camera. So is a video in the folder itself, unless the
     names are like `door_01`, `door_02`, `yard_01` and `yard_02`, which are two cameras in pieces.
     """
-    found = list(islice(_search(folder, folder, set()), _MOST_CAMERAS + 1))
-    if len(found) > _MOST_CAMERAS:
+    found = list(islice(_search(folder, folder, set()), MOST_CAMERAS + 1))
+    if len(found) > MOST_CAMERAS:
         raise InputError(
-            f"{folder} holds over {_MOST_CAMERAS} cameras. Give the folder of one scene, with a "
+            f"{folder} holds over {MOST_CAMERAS} cameras. Give the folder of one scene, with a "
             "file or a sub-folder for each camera."
         )
     if not found:

@@ -32,7 +32,8 @@ _SHARED = (
 """Set at the top for every camera, or in a camera for that one."""
 _SCENE = ("version", "cameras", "events", "global_ids", "all_objects", "margin", *_SHARED)
 _CAMERA = ("name", "video", "offset", "id", *_SHARED)
-_MOST_CAMERAS = 200
+MOST_CAMERAS = 200
+MOST_OFFSET_SECONDS = MOST_SECONDS // 4
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -116,8 +117,8 @@ def read_manifest(path: Path) -> Manifest:
     tables = top.get("cameras")
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise top.error("cameras", "Give each camera a table that starts with [[cameras]].")
-    if not 0 < len(tables) <= _MOST_CAMERAS:
-        raise top.error("cameras", f"A scene has 1 to {_MOST_CAMERAS} cameras.")
+    if not 0 < len(tables) <= MOST_CAMERAS:
+        raise top.error("cameras", f"A scene has 1 to {MOST_CAMERAS} cameras.")
     shared, file = {key: top[key] for key in _SHARED if key in top}, partial(_path, path.parent)
     cameras = []
     for number, table in enumerate(tables, 1):
@@ -226,7 +227,7 @@ def _layout(value: object) -> str:
 
 
 def _offset(value: object) -> float:
-    if abs(seconds := parse_seconds(value)) > MOST_SECONDS / 4:
+    if abs(seconds := parse_seconds(value)) > MOST_OFFSET_SECONDS:
         raise ValueError("Give the seconds by which this video starts after the first, not a date.")
     return seconds
 

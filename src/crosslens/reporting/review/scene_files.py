@@ -17,7 +17,12 @@ import tomlkit
 from crosslens.construction.authoring.recordings import find_cameras
 from crosslens.construction.ledger import stamp_files
 from crosslens.construction.rows import Record
-from crosslens.construction.sources.manifest import CameraEntry, camera_name, read_manifest
+from crosslens.construction.sources.manifest import (
+    MOST_OFFSET_SECONDS,
+    CameraEntry,
+    camera_name,
+    read_manifest,
+)
 from crosslens.core import InputError, MediaError, Video, View
 from crosslens.core.disk import write_whole
 from crosslens.core.files import Row, column_name, each_row, read_rows, read_text, write_csv
@@ -29,7 +34,6 @@ _HEADING = "# `crosslens review` wrote {}, and goes on using it while this line 
 _AUTHOR = "marked_by"
 """The column that tells review's own event table from anybody else's."""
 _COLUMNS = ("camera", "who", "action", "start", "end", _AUTHOR)
-_MOST_OFFSET_SECONDS = 42 * 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +112,7 @@ def _read_offsets(cameras: Iterable[Sequence[Path]]) -> list[float]:
         if times := read_start_times([file for own in files for file in own]):
             remaining = iter(times)
             starts = [min(islice(remaining, len(own))) for own in files]
-            if max(starts) - min(starts) <= _MOST_OFFSET_SECONDS:
+            if max(starts) - min(starts) <= MOST_OFFSET_SECONDS:
                 return [round(start - min(starts), 3) for start in starts]
     return [0.0] * len(files)
 
@@ -171,8 +175,8 @@ class SceneFiles:
         after = Setup(camera_name(after.name), round(after.offset, 3), after.fps)
         if after.name.casefold() in (s.name.casefold() for s in setups if s is not setups[at]):
             raise InputError(f"Another camera is named {after.name}.")
-        if not abs(after.offset) <= _MOST_OFFSET_SECONDS:
-            raise InputError(f"An offset is at most {_MOST_OFFSET_SECONDS // 3600} hours.")
+        if not abs(after.offset) <= MOST_OFFSET_SECONDS:
+            raise InputError(f"An offset is at most {MOST_OFFSET_SECONDS // 3600} hours.")
         if after.fps is not None and not 0.01 <= after.fps <= 1000:
             raise InputError("A frame rate is from 0.01 to 1000.")
         own = [row for marker, row in self._markers if marker.camera == before.name]
