@@ -124,9 +124,8 @@ class Replicas:
         Such a spell shows in the server's own word, or in many questions that all fail.
         """
         with self._changed:
-            is_busy = error.overloaded and not isinstance(error, TimedOut)
             is_broken = self._first_reply_at and len(replica.stuck) >= _FAILURES_TO_BE_AWAY
-            if self.last_reply_at >= since or not (is_busy or is_broken):
+            if self.last_reply_at >= since or not (_is_busy(error) or is_broken):
                 return False
             replica.silent_since = min(replica.silent_since, since)
             return time.monotonic() - replica.silent_since < self._choose_patience(error)
@@ -201,7 +200,7 @@ class Replicas:
             return
         waited = now - max(other.away_since or 0 for other in self._all)
         patience = self._choose_patience(error)
-        if error.overloaded and not isinstance(error, TimedOut) and replica.in_flight:
+        if _is_busy(error) and replica.in_flight:
             patience = max(patience, self._timeout_seconds)  # its queue is full of our requests
         if waited >= patience:
             addresses = " or ".join(other.address for other in self._all)
@@ -211,7 +210,7 @@ class Replicas:
             )
 
     def _choose_patience(self, error: TransientError) -> float:
-        is_busy = error.overloaded and not isinstance(error, TimedOut)
+        is_busy = _is_busy(error)
         if is_busy and _LOADING.search(str(error)):
             return LOADING_SECONDS
         if self._first_reply_at is not None:
@@ -220,3 +219,8 @@ class Replicas:
         if is_busy:
             return OUTAGE_SECONDS[0]
         return NEVER_REACHED_SECONDS if isinstance(error, Unreachable) else NEVER_WORKED_SECONDS
+
+
+def _is_busy(error: TransientError) -> bool:
+    """Tell whether the server itself said that it has too much to do."""
+    return error.overloaded and not isinstance(error, TimedOut)
