@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from crosslens.analysis.studies import Trial
 from crosslens.benchmarks import Result, pooled
+from crosslens.core.score import UNANSWERED
 from crosslens.runs import Difference, correct_together, paired_differences
 from crosslens.scoring.statistics import SIGNIFICANCE
 
@@ -85,4 +86,4 @@ def _remarks(trial: Trial, worth: Difference) -> Iterator[str]:
 
 
 def _unread(results: Sequence[Result]) -> float:
-    return fmean(r.score.status in ("unreadable", "truncated", "refused") for r in results)
+    return fmean(r.score.status in UNANSWERED for r in results)

@@ -16,6 +16,7 @@ from crosslens.cli.common import (
 )
 from crosslens.cli.differences import HEADER, cells
 from crosslens.core.options import ProtocolOptions, RunOptions, TrainingOptions
+from crosslens.core.score import UNANSWERED
 from crosslens.core.values import percent
 
 if TYPE_CHECKING:
@@ -181,8 +182,7 @@ def _print(result: "Adapted") -> None:
     )
     print("* p < 0.05 after Holm's correction.")
     was, now = (
-        sum(run.counts[status] for status in ("unreadable", "truncated", "refused"))
-        for run in (result.before, result.after)
+        sum(run.counts[status] for status in UNANSWERED) for run in (result.before, result.after)
     )
     print(f"Replies with no answer that could be read: {was:,} before, {now:,} after.")
     for reason in list({**result.before.problems, **result.after.problems})[:3]:

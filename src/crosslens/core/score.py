@@ -9,6 +9,8 @@ from crosslens.core.question import Answer
 Status = Literal["answered", "unreadable", "truncated", "refused", "failed", "unjudged", "unasked"]
 PENDING: tuple[Status, ...] = ("failed", "unjudged", "unasked")
 """The outcomes that may still change, and that leave a run incomplete."""
+UNANSWERED: tuple[Status, ...] = ("unreadable", "truncated", "refused")
+"""The outcomes of a reply that holds no answer."""
 
 MAIN = "main"
 """The measure that a question is scored by, unless a metric names another."""
