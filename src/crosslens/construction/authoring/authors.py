@@ -51,8 +51,6 @@ def refuse_idle_options(options: AuthorOptions, is_drafting: bool) -> None:
         raise InputError("This needs a vision model. Give --model SPEC, such as openai/NAME.")
     if not (options.model or options.writer):
         raise InputError("--reword needs a model. Give --writer SPEC, such as openai/NAME.")
-    if options.frames and not is_drafting:
-        raise InputError("--frames is only for captions. Leave it out.")
 
 
 class Authors:
