@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -98,3 +99,5 @@ def test_chance_by_kind():
     mean = mean_of("", [pooled("", listed[:2]), pooled("", listed[2:3])])
     assert chance_of(mean, by_id) == pytest.approx(((1 / 5 + 1 / 15) / 2 + 1 / 6) / 2)
     assert chance_of(pooled("", listed), by_id) is None
+    sampled = by_id | {"choice": replace(listed[0], stands_for=3)}
+    assert chance_of(pooled("", listed[:2]), sampled) == pytest.approx((3 / 5 + 1 / 15) / 4)

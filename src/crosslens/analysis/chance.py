@@ -28,6 +28,7 @@ def chance_of(metric: Metric, questions: Mapping[str, Question]) -> float | None
         for question in map(questions.__getitem__, part):
             if (level := chance(question)) is None:
                 return None
-            observed.append(Observation(level, question.weight, question.cluster))
+            weight = question.weight * question.stands_for
+            observed.append(Observation(level, weight, question.cluster))
         parts.append(observed)
     return mean_value(parts)
