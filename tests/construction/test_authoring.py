@@ -26,7 +26,7 @@ FLASHES = {"blue": 4, "green": 12, "black": 20, "red": 28}
 """When each car turns white, for four seconds."""
 
 
-def street(folder, colours, all_objects=True):
+def street(folder, colours, all_objects=True, files=("a.mp4",)):
     """Parked cars in a row, seen by a camera that starts 2 s into the scene."""
     folder.mkdir(exist_ok=True)
     lefts = {number: 10 + 60 * number for number in range(len(colours))}
@@ -39,7 +39,8 @@ def street(folder, colours, all_objects=True):
                 picture.paste(PAINT["white"], (lefts[number], 40, lefts[number] + 30, 50))
         return picture
 
-    write_video(folder / "a.mp4", (frame(2 + n / FPS) for n in range(SECONDS * FPS)), FPS)
+    for name, own in zip(files, np.split(np.arange(SECONDS * FPS), len(files)), strict=True):
+        write_video(folder / name, (frame(2 + n / FPS) for n in own), FPS)
     lines = (
         f'{number} {left} 40 {left + 30} 70 {n} 0 0 0 "car"\n'
         for number, left in lefts.items()
@@ -49,7 +50,8 @@ def street(folder, colours, all_objects=True):
     (folder / "scene.toml").write_text(
         f"fps = {FPS}\nsize = [320, 120]\nglobal_ids = true\n"
         f"all_objects = {str(all_objects).lower()}\n"
-        '[[cameras]]\nvideo = "a.mp4"\ntracks = "a.txt"\nformat = "vatic"\noffset = 2\n'
+        f"[[cameras]]\nvideo = {json.dumps(files)}\n"
+        'tracks = "a.txt"\nformat = "vatic"\noffset = 2\n'
     )
     return folder / "scene.toml"
 
@@ -78,6 +80,14 @@ def looking(request):
 def described(server, manifest, what):
     out, served = manifest.parent / "out", {"model": "openai/eyes", "base_url": server.url}
     return generate("tracks", data=manifest, out=out, describe=what, per_family=8, **served)
+
+
+def test_a_camera_of_several_files_is_described_from_all_of_them(tmp_path):
+    manifest = street(tmp_path, ["blue", "green"], files=("a.mp4", "b.mp4"))
+    with Server(looking) as server:
+        result = described(server, manifest, "objects")
+    labels = [entity.label for entity in only_scene(result.folder).entities]
+    assert labels == ["the blue car with a roof rack", "the green car"]
 
 
 def test_only_things_that_their_colours_pick_out_are_named(tmp_path):

@@ -73,8 +73,9 @@ class _Describer:
         self._videos = {}
         for camera in scene.cameras:
             images = tuple(str(folder / image) for image in camera.images)
+            files = tuple(str((folder / file).resolve()) for file in camera.files)
             path = images[0] if images else str((folder / camera.video).resolve())
-            self._videos[camera.name] = Video(path, images, camera.fps or 1.0)
+            self._videos[camera.name] = Video(path, images, camera.fps or 1.0, files=files)
         self._tracked = [entity for entity in scene.entities if entity.sightings]
 
     def objects(self) -> None:
