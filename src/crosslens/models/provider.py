@@ -234,9 +234,8 @@ class PlugInProvider(Provider):
     def __init__(self, spec: str, server: ServerOptions, build: Callable[..., Model]) -> None:
         super().__init__(spec, server)
         self._build = build
-        if lacking := [
-            name for name in ("reply", "close") if not hasattr(build, name)
-        ] * inspect.isclass(build):
+        lacking = [name for name in ("reply", "close") if not hasattr(build, name)]
+        if lacking and inspect.isclass(build):
             raise InputError(f"The provider {self.kind!r} lacks `{lacking[0]}`.")
 
     def connect(self, connection: Connection) -> Model:
