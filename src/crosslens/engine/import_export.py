@@ -27,7 +27,6 @@ from crosslens.runs import (
     tabulate,
 )
 
-"""`Protocol.prompts` of a run whose requests were made by another program."""
 _CSV_MARK = b"id,task,question,key,reply,answer,status,value,authors_rule"
 
 
