@@ -10,13 +10,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from bench import footage
 from bench.common import CROSSLENS, Row, main, mock_server, timed
 from bench.engine import questions
 
-SIZES = 200, 2000
+SIZES, VIDEOS = (200, 2000), 20
 
 Call = tuple[str, str, list[Any], dict[str, Any]]
 """A row's label, the command, its arguments and its options."""
+
+
+def _write_job(work: Path, count: int) -> Path:
+    """The videos differ in length, since `adapt` holds none out that equals another."""
+    data = questions(work, count, VIDEOS)
+    for number in range(VIDEOS):
+        (link := data / f"{number}.mp4").unlink()
+        link.symlink_to(footage.video(work, "480p", 5 + number))
+    return data
 
 
 def _calls(data: Path, url: str, judge_url: str, out: Path) -> Iterator[Call]:
@@ -62,7 +72,7 @@ def measure(work: Path) -> list[Row]:
     seconds: dict[tuple[str, str], list[float]] = {}
     with mock_server() as url, mock_server(reply='{"kind": "unclear"}') as judge_url:
         for count in SIZES:
-            data = questions(work, count, 20)
+            data = _write_job(work, count)
             for way, clock in (("command", _time_command), ("Python", _time_function)):
                 shutil.rmtree(out := data / "features", ignore_errors=True)
                 for label, *call in _calls(data, url, judge_url, out):
