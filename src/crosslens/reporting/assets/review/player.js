@@ -128,7 +128,8 @@ function tick(now) {
   const isReady = onStage().every((camera) => !isMoving(camera) || !isRunning(camera, time) || hasFrame(camera));
   lastTick = now;
   $("waiting").hidden = isReady;
-  seek(isReady ? time : player.time);
+  // Frames are fetched for the clock's time, so after a gap it has to move before they can come.
+  seek(isReady || time > due ? time : player.time);
   if (player.time >= end) setPlaying(false);
   else player.animation = requestAnimationFrame(tick);
 }
