@@ -109,4 +109,5 @@ def with_templates(job: Job, templates: Mapping[str, str]) -> Job:
 def _mean(results: Iterable[Result]) -> float:
     scored = [result for result in results if not result.score.is_pending()]
     credits = [result.score.credit().value for result in scored]
-    return fmean(credits, [result.question.weight for result in scored]) if scored else 0.0
+    weights = [result.question.weight * result.question.stands_for for result in scored]
+    return fmean(credits, weights) if scored else 0.0

@@ -111,8 +111,9 @@ class _Standing:
             if question.kind in FREE_TEXT or question.copy_of:
                 continue
             if not (score := score_attempt(self._job, question, attempt).score).is_pending():
-                self._credit += score.credit().value * question.weight
-                self._weight += question.weight
+                weight = question.weight * question.stands_for
+                self._credit += score.credit().value * weight
+                self._weight += weight
                 self._unreadable += score.status == "unreadable"
         words = [f"score {percent(self._credit / self._weight)}"] if self._weight else []
         words.append(f"{self._unreadable:,} unreadable")
