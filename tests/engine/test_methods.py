@@ -231,6 +231,9 @@ def test_ask_prints_the_reply(data, server):
     assert (done.returncode, done.stdout) == (0, "6 frames.\n")
     assert server.requests[0].text.strip().endswith("Who {waves}?")
     assert crosslens.ask(videos[0], "Which?", model=camera_of) == "C"
+    (prompts := videos[0].with_name("prompts.toml")).write_text('reqest = "{footage}"')
+    with pytest.raises(crosslens.InputError, match="reqest"):
+        crosslens.ask(videos[0], "Which?", model=camera_of, prompts=prompts)
 
 
 @pytest.mark.parametrize("options", [{"input": "video"}, {"method": "explore"}])

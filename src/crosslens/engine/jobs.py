@@ -56,10 +56,8 @@ def load_job(
 def make_job(name: BenchmarkLike, options: ProtocolOptions, templates: Mapping[str, str]) -> Job:
     """Make a job with no file behind it, to ask questions that the caller holds."""
     benchmark = find_benchmark(name)
-    wording = _wording(benchmark, Path(), None).replaced(templates, "crosslens")
-    if options.prompts:
-        wording = wording.replaced(user_templates(options.prompts), "user")
-    protocol = make_protocol(benchmark, options)
+    wording = _wording(benchmark, Path()).replaced(templates, "crosslens")
+    wording, protocol = _reword(wording, options.prompts), make_protocol(benchmark, options)
     return with_code(Job(benchmark.name, benchmark, Path(), protocol, wording, ()), options)
 
 
@@ -106,7 +104,7 @@ def load_under(
     if repeated := [id for id, n in Counter(q.id for q in questions).items() if n > 1]:
         raise InputError(f"{data} repeats question ids: {join_names(repeated)}. Make each unique.")
     protocol = replace(protocol, tasks=_tasks_present(benchmark, protocol, questions))
-    wording = _wording(benchmark, path, prompts)
+    wording = _reword(_wording(benchmark, path), prompts)
     job = Job(benchmark.name, benchmark, path, protocol, wording, ()).with_wording(wording)
     job = job.select(job.protocol, questions)
     _tell_of_exceptions(job)
@@ -230,9 +228,12 @@ def user_templates(prompts: PathLike) -> dict[str, str]:
     return {name: text for name, text in found.items() if not name.startswith(f"{TABLE}.")}
 
 
-def _wording(benchmark: Benchmark, data: Path, prompts: PathLike | None) -> Wording:
+def _wording(benchmark: Benchmark, data: Path) -> Wording:
     own = benchmark.wording(data)
-    wording = Wording({**read_templates(_SHARED_TEMPLATES), **own.templates}, own.source)
+    return Wording({**read_templates(_SHARED_TEMPLATES), **own.templates}, own.source)
+
+
+def _reword(wording: Wording, prompts: PathLike | None) -> Wording:
     if prompts is None:
         return wording
     templates = user_templates(prompts)
