@@ -33,6 +33,7 @@ class Seen:
 class FrontEnd(Server):
     def __init__(self, root):
         super().__init__(self._forward)
+        self.hides_probes = False
         self.client = httpx2.Client(base_url=root, timeout=300, trust_env=False)
         self.errors = []
         self.models, self.seen = self.client.get("/v1/models").json()["data"], []
