@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,7 +48,8 @@ class Excerpt:
         self.margin = max(footage.margin, self.gap)
         """A viewer can tell which of two times is the earlier if they differ by more than this."""
         self._shown: dict[str, bool] = {}
-        self._witnesses: dict[str, frozenset[str]] = {}
+        self._glimpses: dict[tuple[str, float, float, str], Moment | None] = {}
+        self._rivals: dict[Act, list[Event]] = {}
 
     @property
     def octave(self) -> int:
@@ -85,9 +86,14 @@ class Excerpt:
 
     def glimpse(self, entity: Entity, start: float, end: float, camera: str = "") -> Moment | None:
         """Return where an entity is seen within a span, if two frames are sure to show it."""
-        for name in [camera] if camera else self.cameras:
+        if (key := (entity.id, start, end, camera)) not in self._glimpses:
             span = max(start, self.start), min(end, self.end)
-            showing = self.footage.longest_showing(entity, name, *span)
+            self._glimpses[key] = self._find_glimpse(entity, *span, camera)
+        return self._glimpses[key]
+
+    def _find_glimpse(self, entity: Entity, start: float, end: float, camera: str) -> Moment | None:
+        for name in [camera] if camera else self.cameras:
+            showing = self.footage.longest_showing(entity, name, start, end)
             if showing and self._catches(showing, name):
                 return self._clip(showing, name, f"{self.name(entity)} is in view", entity.id)
         return None
@@ -157,18 +163,18 @@ class Excerpt:
         label = footage.label(event.actor)
         is_placed = footage.several and len(self.cameras) > 1
         is_placed &= not (label and footage.scene.global_ids)
-        return Act(label or event.subject, event.action, event.cameras[0] if is_placed else "")
+        return _act(label or event.subject, event.action, event.cameras[0] if is_placed else "")
 
     def fits(self, act: Act, event: Event) -> bool:
         """Whether a viewer could take this event, which has the act's action, for the act."""
         if act.camera and act.camera not in event.cameras:
             return False
         # With local ids, the same actor may go by another description on another track.
-        told = self.footage.label(event.actor) or event.subject
-        if not self.footage.scene.global_ids or act.subject in (event.subject, told):
+        if not self.footage.scene.global_ids or act.subject == event.subject:
             return True
+        told = self.footage.label(event.actor) or event.subject
         # "A car" is not "a bus", nor "the guard" "the courier", but "someone" may be any of them.
-        return _article(act.subject) != _article(told)
+        return act.subject == told or _article(act.subject) != _article(told)
 
     def matches(self, act: Act) -> list[Event]:
         """Return the events that a viewer could take for an act."""
@@ -180,6 +186,11 @@ class Excerpt:
     def rivals(self, act: Act) -> list[Event]:
         """Return the events that could make an act true. With local ids, the act's camera may
         show one that was annotated only in a camera that overlaps it."""
+        if (found := self._rivals.get(act)) is None:
+            found = self._rivals[act] = self._find_rivals(act)
+        return found
+
+    def _find_rivals(self, act: Act) -> list[Event]:
         footage = self.footage
         if footage.scene.global_ids or not footage.knows_views:
             return self.matches(act)
@@ -190,14 +201,7 @@ class Excerpt:
 
     def witnesses(self, event: Event) -> frozenset[str]:
         """Return its cameras that show an event, or one that may be the same under another id."""
-        if event.id not in self._witnesses:
-            footage, records = self.footage, [event]
-            if not footage.scene.global_ids:
-                near = footage.events_near(event.start, event.end, self.cameras)
-                records += (twin for twin in near if twin.action == event.action)
-            cameras = (camera for record in records for camera in record.cameras)
-            self._witnesses[event.id] = frozenset(cameras).intersection(self.cameras)
-        return self._witnesses[event.id]
+        return self.footage.witnesses(event).intersection(self.cameras)
 
     def precedes(self, earlier: Event, later: Event) -> bool:
         """Whether the frames leave no doubt that one event is over before the other begins."""
@@ -206,16 +210,20 @@ class Excerpt:
 
     def holds(self, event: Event) -> bool:
         """Whether an event lies within it from start to end, and its frames show it."""
+        if event.start < self.start or self.end < event.end:
+            return False
         # Something as brief as coming into view would be missed on the first or last frame.
         edge = min(self.footage.margin, 1)
-        within = self.start <= min(event.start, event.end - edge)
-        return within and max(event.end, event.start + edge) <= self.end and self.shows(event)
+        is_inside = self.start <= event.end - edge and event.start + edge <= self.end
+        return is_inside and self.shows(event)
 
-    def pick_out(self, event: Event) -> Act | None:
+    @cached_property
+    def _nameable(self) -> list[Event]:
+        return [e for e in self.events if self.holds(e) and self.spare not in e.cameras[:1]]
+
+    def _pick_out(self, event: Event) -> Act | None:
         """Return a description that fits this event alone. `first` and `last` would give an option
         away, so a description that needs them is only for the question itself."""
-        if not self.holds(event) or self.spare in event.cameras[:1]:
-            return None
         scene, act = self.footage.scene, self.describe(event)
         others = [other for other in self.matches(act) if other is not event]
         if scene.all_events and not others:
@@ -237,7 +245,7 @@ class Excerpt:
 
     @cached_property
     def anchors(self) -> list[Named]:
-        return [(act, event) for event in self.events if (act := self.pick_out(event))]
+        return [(act, event) for event in self._nameable if (act := self._pick_out(event))]
 
     @cached_property
     def named(self) -> list[Named]:
@@ -263,11 +271,22 @@ class Excerpt:
         if not self.footage.scene.all_events:
             return {act: [event] for act, event in self.named}
         found = {}
-        held = (e for e in self.events if self.holds(e) and self.spare not in e.cameras[:1])
-        for act in dict.fromkeys(map(self.describe, held)):
+        for act in dict.fromkeys(map(self.describe, self._nameable)):
             own = [e for e in self.matches(act) if e.start <= self.end and self.start <= e.end]
             if all(self.shows(event) and self.describe(event) == act for event in own):
                 found[act] = own
+        return found
+
+    @cached_property
+    def unseen(self) -> dict[str, list[Act]]:
+        """By each anchor's event id, the kinds that none of the cameras which show it sees."""
+        sources = [
+            (act, frozenset().union(*map(self.witnesses, self.matches(act)))) for act in self.kinds
+        ]
+        found = {}
+        for _, event in self.anchors:
+            seeing = self.footage.witnesses(event) if self.footage.several else frozenset()
+            found[event.id] = [act for act, cameras in sources if seeing.isdisjoint(cameras)]
         return found
 
     @cached_property
@@ -310,6 +329,10 @@ class Excerpt:
 
     def name(self, entity: Entity) -> str:
         return self.footage.label(entity.id) or indefinite(entity.category)
+
+
+_act = lru_cache(4096)(Act)
+"""Making a frozen class takes longer than finding it, and equal acts are then the same object."""
 
 
 @cache

@@ -226,7 +226,8 @@ def _draw(
 
         describe(authors, order.out, graph)
     footage = [
-        IndexedScene(scene, budget, splits.get(scene.group or scene.id, "")) for scene in graph
+        IndexedScene(scene, budget, splits.get(scene.group or scene.id, ""), among=len(graph))
+        for scene in graph
     ]
     rows = [
         row

@@ -6,13 +6,14 @@ Cameras and span are drawn before any question is, so neither knows a key.
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from itertools import combinations, groupby
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crosslens.construction.budget import FrameBudget
 from crosslens.construction.excerpts import Cut, Excerpt
@@ -27,6 +28,8 @@ _USUAL_SECONDS = 2
 _AGREEMENT_METRES = 3
 _SEARCHES_PER_VISIT, _SEARCHES_PER_EVENT, _MOST_SEARCHES = 30, 20, 4000
 _EXCERPTS_KEPT = 128
+_RICH_EXCERPTS_KEPT = 6000
+"""Of all scenes together. Every form comes back to them, and each takes about 10 kB."""
 
 
 class Showing(NamedTuple):
@@ -38,7 +41,8 @@ class Showing(NamedTuple):
 
 
 class IndexedScene:
-    def __init__(self, scene: Scene, budget: FrameBudget, split: str = "") -> None:
+    def __init__(self, scene: Scene, budget: FrameBudget, split: str = "", among: int = 1) -> None:
+        """`among` is how many scenes are indexed at once, and so have to share the memory."""
         self.scene, self.budget, self.split = scene, budget, split
         self.margin = scene.margin_seconds
         self.cameras = {camera.name: camera for camera in scene.cameras}
@@ -48,6 +52,7 @@ class IndexedScene:
         for event in self.events:
             self.by_action[event.action].append(event)
         self.labels = Counter(entity.label for entity in scene.entities if entity.label)
+        self._own_labels = {e.id: e.label for e in scene.entities if self.labels[e.label] == 1}
         self.model_words = {e.label for e in scene.entities if e.model_labelled} | {
             event.action for event in scene.events if event.model_labelled
         }
@@ -58,6 +63,7 @@ class IndexedScene:
         together = min(ends) - max(starts) >= (max(ends) - min(starts)) / 2
         self.start = self.tick_up(max(starts) if together else min(starts))
         self.end = self.tick_down(min(ends) if together else max(ends))
+        self._spans = [(c.name, c.known_start - 0.002, c.end + 0.002) for c in scene.cameras]
         self._least_height = {c.name: LEGIBLE_PIXELS / budget.sent_height(c) for c in scene.cameras}
         self._starts = np.array([event.start for event in self.events])
         self._ends = np.array([event.end for event in self.events])
@@ -66,8 +72,11 @@ class IndexedScene:
             for name in ("", *self.cameras)
         }
         self._excerpt = lru_cache(_EXCERPTS_KEPT)(partial(Excerpt, self))
+        self._rich_excerpt = lru_cache(_RICH_EXCERPTS_KEPT // among)(self._excerpt)
+        self._is_in_any = lru_cache(_EXCERPTS_KEPT)(self._mark_events)
         self._searches: dict[tuple[int, ...], tuple[Random, list[Cut], dict[int, list[int]]]] = {}
         self._showings: dict[str, Showing | None] = {}
+        self._witnesses: dict[str, frozenset[str]] = {}
 
     def tick_up(self, time: float) -> float:
         return _ticks(math.ceil(time / self.scene.tick_seconds - 0.01), self.scene.tick_seconds)
@@ -79,8 +88,8 @@ class IndexedScene:
         self, start: float, end: float, cameras: Collection[str], spare: str = ""
     ) -> Excerpt:
         """Return the excerpt of exactly this span, in those of the cameras that run throughout."""
-        running = tuple(name for name in self.running(start, end) if name in cameras)
-        return self._excerpt(Cut(start, end, running, spare))
+        running = [name for name in self.running(start, end) if name in cameras]
+        return self._excerpt(Cut(start, end, tuple(running), spare))
 
     def cut(self, start: float, end: float, cameras: Collection[str], spare: str = "") -> Excerpt:
         """Return an excerpt that starts and ends on ticks, and stays within the scene."""
@@ -88,11 +97,7 @@ class IndexedScene:
         return self.excerpt(start, end, cameras, spare)
 
     def running(self, start: float, end: float) -> list[str]:
-        return [
-            c.name
-            for c in self.scene.cameras
-            if c.known_start - 0.002 <= start < end <= c.end + 0.002
-        ]
+        return [name for name, first, last in self._spans if first <= start < end <= last]
 
     def rich_stretch(self, rng: Random, counts: tuple[int, ...], kinds: int, visit: int) -> Excerpt:
         """Draw an excerpt in which so many kinds of event can be named, if any is found.
@@ -110,7 +115,7 @@ class IndexedScene:
                 rich[least].append(len(cuts))
             cuts.append(excerpt.cut)
         found = bisect_left(rich[kinds], reach)
-        return self._excerpt(cuts[rich[kinds][rng.randrange(found)] if found else 0])
+        return self._rich_excerpt(cuts[rich[kinds][rng.randrange(found)] if found else 0])
 
     def stretch(self, rng: Random, counts: Sequence[int]) -> Excerpt:
         """Draw an excerpt with one of these numbers of cameras, short enough for the frames to
@@ -146,7 +151,7 @@ class IndexedScene:
         site = self.cameras[guide.cameras[0] if guide else rng.choice(list(self.cameras))].site
         seen = {
             (e.cameras[0], e.action)
-            for e in self.events_near(start, end, running)
+            for e in self.events_near(start, end, tuple(sorted(running)))
             if self.showing(e)
         }
         busy = Counter(camera for camera, _ in seen)
@@ -162,11 +167,22 @@ class IndexedScene:
     def _visible(self) -> list[Event]:
         return [event for event in self.events if self.showing(event)]
 
-    def events_near(self, start: float, end: float, cameras: Iterable[str]) -> list[Event]:
+    def events_near(self, start: float, end: float, cameras: tuple[str, ...]) -> list[Event]:
         """Return the events that these cameras may show in a span, in order."""
-        is_shown = np.logical_or.reduce([self._is_in[camera] for camera in ("", *cameras)])
         is_near = (self._starts < end + self.margin) & (self._ends > start - self.margin)
-        return [self.events[at] for at in np.flatnonzero(is_shown & is_near).tolist()]
+        (places,) = (is_near & self._is_in_any(cameras)).nonzero()
+        return [self.events[at] for at in places.tolist()]
+
+    def _mark_events(self, cameras: tuple[str, ...]) -> NDArray[np.bool_]:
+        return np.any([self._is_in[camera] for camera in ("", *cameras)], axis=0)
+
+    def witnesses(self, event: Event) -> frozenset[str]:
+        """Return the cameras that show an event, or one that may be the same under another id."""
+        if event.id not in self._witnesses:
+            alike = () if self.scene.global_ids else self.by_action[event.action]
+            twins = (twin for twin in alike if self.near(twin, event.start, event.end))
+            self._witnesses[event.id] = frozenset(event.cameras).union(*(t.cameras for t in twins))
+        return self._witnesses[event.id]
 
     def near(self, event: Event, start: float, end: float) -> bool:
         """Whether an event may reach into a span, given the margin."""
@@ -208,8 +224,7 @@ class IndexedScene:
 
     def label(self, entity_id: str) -> str:
         """Return an entity's label, if no other entity has it."""
-        entity = self.entities.get(entity_id)
-        return entity.label if entity and self.labels[entity.label] == 1 else ""
+        return self._own_labels.get(entity_id, "")
 
     @cached_property
     def overlapping(self) -> dict[str, set[str]]:

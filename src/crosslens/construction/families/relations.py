@@ -111,18 +111,13 @@ def _relate(
     To find the nearest option takes the times of all, so it is enough that such a camera misses two
     of them. Otherwise it has to miss the key, and so the others too, or they would stand out.
     """
-    several, events = excerpt.footage.several, [event for _, event in anchors.values()]
-    seeing = frozenset().union(*map(excerpt.witnesses, events)) if several else frozenset()
+    events = [event for _, event in anchors.values()]
     options = {
         act: own
         for act, own in excerpt.kinds.items()
         if not any(event is anchor for event in own for anchor in events)
     }
-    unseen = {
-        act
-        for act in options
-        if all(seeing.isdisjoint(excerpt.witnesses(event)) for event in excerpt.matches(act))
-    }
+    unseen = set(options).intersection(*(excerpt.unseen[event.id] for event in events))
     if not is_nearest:
         options = {act: own for act, own in options.items() if act in unseen}
     is_plain = all(is_false(event) or excerpt.holds(event) for event in excerpt.matches(key[0]))
@@ -143,7 +138,7 @@ def _relate(
         allows=lambda offered: len(unseen.intersection(offered)) > 1,
         cues=cues,
         events=[key[1], *events],
-        several_cameras=several,
+        several_cameras=excerpt.footage.several,
     )
 
 

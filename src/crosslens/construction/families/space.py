@@ -131,7 +131,7 @@ def event_at_direction(excerpt: Excerpt, rng: Random) -> Draft | None:
     act, key = rng.choice(excerpt.named)
     # Few pairs stand plainly in some direction, so several are tried.
     pairs = (_Pair(excerpt, rng) for _ in range(4))
-    pair = next((p for p in pairs if p.direction_at(key) and p.in_different_views(key.start)), None)
+    pair = next((p for p in pairs if p.in_different_views(key.start) and p.direction_at(key)), None)
     if pair is None or (state := pair.direction_at(key)) is None:
         return None
 
