@@ -1,6 +1,7 @@
 """The part of a scene that one question shows: what its frames catch, and what can be named."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -150,12 +151,12 @@ class Excerpt:
     def boxes(self, event: Event) -> list[Box]:
         """Return where an event's actor is meanwhile, in its clearest camera."""
         actor = self.footage.entities.get(event.actor)
+        start, end = max(event.start, self.start), min(event.end, self.end)
         return [
             box
             for stay in (actor.sightings if actor else ())
             if [stay.camera] == event.cameras[:1]
-            for time, box in zip(stay.times, stay.boxes, strict=True)
-            if max(event.start, self.start) <= time <= min(event.end, self.end)
+            for box in stay.boxes[bisect_left(stay.times, start) : bisect_right(stay.times, end)]
         ]
 
     def describe(self, event: Event) -> Act:
@@ -180,7 +181,8 @@ class Excerpt:
         """Return the events that a viewer could take for an act."""
         events = self._by_action.get(act.action, [])
         if act.thing:
-            events = [event for event in events if event.actor == self.owners[act.thing].id]
+            actor = self.owners[act.thing].id
+            events = [event for event in events if event.actor == actor]
         return [event for event in events if self.fits(act, event)]
 
     def rivals(self, act: Act) -> list[Event]:
@@ -229,9 +231,9 @@ class Excerpt:
         if scene.all_events and not others:
             return act
         if scene.all_events and all(self._is_earlier(event, other) for other in others):
-            return replace(act, nth="first")
+            return _act(act.subject, act.action, act.camera, "first")
         if scene.all_events and all(self._is_earlier(other, event) for other in others):
-            return replace(act, nth="last")
+            return _act(act.subject, act.action, act.camera, "last")
         if scene.global_ids and (thing := self._pointers.get(event.actor)):
             pointed = replace(act, thing=thing)
             return pointed if len(self.matches(pointed)) == 1 else None

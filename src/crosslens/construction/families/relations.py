@@ -112,11 +112,10 @@ def _relate(
     of them. Otherwise it has to miss the key, and so the others too, or they would stand out.
     """
     events = [event for _, event in anchors.values()]
-    options = {
-        act: own
-        for act, own in excerpt.kinds.items()
-        if not any(event is anchor for event in own for anchor in events)
-    }
+    if not is_nearest and not all(key[0] in excerpt.unseen[event.id] for event in events):
+        return None
+    ids = {event.id for event in events}
+    options = {act: own for act, own in excerpt.kinds.items() if not any(e.id in ids for e in own)}
     unseen = set(options).intersection(*(excerpt.unseen[event.id] for event in events))
     if not is_nearest:
         options = {act: own for act, own in options.items() if act in unseen}

@@ -193,6 +193,8 @@ def side(excerpt: Excerpt, rng: Random) -> Draft | None:
         return None
     across = _compare(here, there, lambda box: (box[0] + box[2]) / 2, _SIDE_MARGIN)
     is_nearer = _compare(here, there, lambda box: box[3], _DEPTH_MARGIN)
+    if across is None or is_nearer is None:
+        return None
     # Lower feet are nearer only on level ground. Off it, the nearer also has to look larger.
     is_larger = _compare(
         here, there, lambda b: math.log(b[3] - b[1] + 1e-6), math.log(_LEAST_GROWTH)
@@ -200,7 +202,7 @@ def side(excerpt: Excerpt, rng: Random) -> Draft | None:
     is_sure = (one.place and other.place) or (
         one.subject == other.subject and is_larger == is_nearer
     )
-    if across is None or is_nearer is None or not is_sure:
+    if not is_sure:
         return None
     key = SIDES[across][is_nearer]
     return Draft(

@@ -123,8 +123,11 @@ def occurrences(stretch: Excerpt, rng: Random) -> Draft | None:
     excerpt = rng.choice((stretch, stretch.part(rng)))
     if not excerpt.events:
         return None
-    act = replace(excerpt.describe(rng.choice(excerpt.events)), camera="")
+    told = excerpt.describe(rng.choice(excerpt.events))
+    act = Act(told.subject, told.action)
     events = excerpt.matches(act)
+    if len(events) < _OCCURRENCES.start:
+        return None
     # A track's coming into view has no duration, and each camera has its own.
     is_passage = all(e.start == e.end and e.actor in excerpt.footage.entities for e in events)
     if is_passage or not _are_countable(excerpt, act, events):
