@@ -51,10 +51,10 @@ $(SERVERS)/ready: tests/servers/vllm.txt tests/servers/stand_ins.py | install
 	$(SERVERS)/vllm/bin/python tests/servers/stand_ins.py $(SERVERS)/models
 	touch $@
 
-docs: install
+docs: .venv/has-docs
 	$(BIN)/mkdocs build
 
-lint: install
+lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
