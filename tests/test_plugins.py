@@ -4,12 +4,16 @@ from dataclasses import replace
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import crosslens
 from crosslens import core
 from crosslens.benchmarks import Benchmark, Card, Inquiry, pooled
+from crosslens.cli.summaries import print_summary
 from crosslens.core import plugins
+from crosslens.models.failures import http_failure
+from tests.support.jobs import write_questions
 from tests.support.server import Server
 
 QUESTION = core.Question(
@@ -42,6 +46,13 @@ class Sloppy:
         return core.Reply("A", "max_tokens")
 
     def close(self): ...
+
+
+class Counting(Sloppy):
+    usage = core.Usage()
+
+    def reply(self, request):
+        return core.Reply("A", usage=self.usage)
 
 
 @pytest.fixture
@@ -86,6 +97,7 @@ def test_a_faulty_question_is_refused(run, monkeypatch, slip, message):
     [
         (lambda self, question, footage, wording: question.text, "must return a Prompt"),
         (lambda self, question, footage, wording: wording.fill("ask"), "prompt template 'ask'"),
+        (lambda self, question, footage, wording: core.Prompt((footage.labelled(),)), "Unpack"),
     ],
 )
 def test_a_faulty_prompt_is_named(run, monkeypatch, prompt, message):
@@ -107,6 +119,50 @@ def test_a_measure_that_nothing_gives_is_not_scored_0(run, monkeypatch):
         run()
 
 
+def test_a_benchmark_that_is_new_to_the_package_is_checked_too(run, monkeypatch):
+    monkeypatch.setattr(Quiz, "__module__", "crosslens.benchmarks.crossvid_2")
+    monkeypatch.setattr(Quiz, "question", replace(QUESTION, answer=0))
+    with pytest.raises(crosslens.InputError, match="capital letter"):
+        run()
+
+
+def test_a_bare_number_is_no_credit(run, monkeypatch):
+    monkeypatch.setattr(Quiz, "grade", lambda *_: core.Grade("A", {"f1": 0.5}))
+    with pytest.raises(TypeError, match="'f1' needs a Credit"):
+        run()
+
+
+def test_a_package_may_hold_a_benchmark_toml(install, tmp_path, monkeypatch):
+    file = tmp_path / "yard.toml"
+    file.write_text('title = "Yard QA"\n[protocol]\nframes = 2')
+    monkeypatch.setitem(globals(), "DECLARATION", file)
+    install("benchmark", "yard", f"{__name__}:DECLARATION")
+    data = write_questions(tmp_path / "data", 4)
+
+    summary = crosslens.run("yard", data=data, model=lambda request: "A", out=tmp_path / "run")
+    assert (summary.benchmark, summary.protocol.frames) == ("yard", 2)
+    file.unlink()
+    assert crosslens.score(tmp_path / "run").scores["overall"].value == 0.25
+
+
+def test_an_exact_rule_is_not_overruled_by_the_judge(tmp_path):
+    replies = {"same": "pole vault", "case": "Pole vault.", "judged": "vaulting"}
+    rows = "".join(f"{text},cam0.mp4,pole vault\n" for text in replies)
+    data = write_questions(tmp_path, 1).with_name("rows.csv")
+    data.write_text(f"question,video,answer\n{rows}")
+    file = tmp_path / "sport.toml"
+    file.write_text('[scores]\nrule = "exact"')
+
+    def model(request):
+        return next(reply for text, reply in replies.items() if f"{text}\n" in request.text)
+
+    with Server(lambda request: '{"correct": true}') as server:
+        judged = {"judge": "openai/j", "judge_base_url": server.url}
+        summary = crosslens.run(file, data=data, model=model, out=tmp_path / "run", **judged)
+    overall = summary.scores["overall"]
+    assert (overall.value, overall.authors_rule) == (1, pytest.approx(1 / 3))
+
+
 def test_credit_above_1_is_no_verdict(run, monkeypatch):
     monkeypatch.setattr(Quiz, "question", replace(QUESTION, kind="open", options=()))
     too_much = staticmethod(lambda text: core.Verdict({core.MAIN: core.Credit(2, 2)}))
@@ -119,6 +175,25 @@ def test_a_reply_that_could_not_be_read_back_fails_its_question(run, install):
     install("provider", "sloppy", f"{__name__}:Sloppy")
     (problem,) = run(model="sloppy/x").problems
     assert "a finish from" in problem
+
+
+def test_counts_may_be_numpys_or_missing(run, install, monkeypatch):
+    install("provider", "counting", f"{__name__}:Counting")
+    monkeypatch.setattr(Counting, "usage", core.Usage(np.int64(7), None, dollars=np.float32(0.5)))
+    assert run(model="counting/x").usage == core.Usage(7, 0, dollars=0.5)
+
+
+def test_a_cost_is_shown_though_no_token_was_counted(run, install, capsys):
+    install("provider", "counting", f"{__name__}:Counting")
+    summary = run(model="counting/x", price={"counting/x": "100000,0"})
+    print_summary(summary)
+    assert summary.usage.dollars > 1
+    assert f"Model: about ${summary.usage.dollars:.2f}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["Retry-After", "retry-after"])
+def test_headers_may_come_in_any_letter_case(name):
+    assert http_failure(429, {name: "30"}, b"").wait_seconds == 30
 
 
 def test_two_packages_cannot_share_a_name(run, install):

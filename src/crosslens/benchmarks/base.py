@@ -42,10 +42,12 @@ class Card:
     tasks: tuple[str, ...] = ()
     """Empty where the data names them."""
     main_score: str = "overall"
+    """The name of the metric that models are ranked by."""
     licence: str = ""
     citation: str = ""
     settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The values that each of its own settings can take; none listed allows any."""
+    """The values that each of its own settings can take; none listed allows any. Their defaults
+    go in `Benchmark.defaults`, and `load` finds the chosen ones in `protocol.settings`."""
     judge_hint: str = ""
     """What to pass when its free-text answers are unjudged, if it has judges of its own."""
     training: Mapping[str, str] = field(default_factory=dict)
@@ -118,6 +120,7 @@ class Benchmark(ABC):
     """The content of the user's `benchmark.toml` that it was made from. Its runs store this."""
     card: Card
     defaults: Protocol = Protocol(frames=32, max_side=640)
+    """The protocol of a run that gives no options."""
     cuts_clips: bool = False
     """Whether a view's spans are a clip that is timed from 0, and not by its video."""
     templates: ClassVar[Path | None] = None
@@ -140,6 +143,7 @@ class Benchmark(ABC):
         return protocol
 
     def wording(self, data: Path) -> Wording:
+        """Return its prompt templates, which by default are those in the file `templates`."""
         package = type(self).__module__.partition(".")[0]
         return Wording(read_templates(self.templates) if self.templates else {}, package)
 
@@ -148,6 +152,7 @@ class Benchmark(ABC):
         return ()
 
     def render(self, protocol: Protocol) -> Render:
+        """Return how its frames are resized and encoded."""
         return Render(protocol.max_side, protocol.max_pixels)
 
     def sample(
@@ -177,11 +182,18 @@ class Benchmark(ABC):
         return None
 
     def authors_rule(self, question: Question, reply: str) -> float | None:
-        """Return the credit that the authors' own code gives the raw reply, if they have a rule."""
+        """Return the credit that the authors' own code gives the raw reply, if they have a rule.
+
+        `grade` does not ask this of free text, whose verdicts hold both credits.
+        """
         return None
 
     def grade(self, question: Question, reply: str, verdicts: Sequence[Verdict]) -> Grade:
-        """Grade a reply against its key. `verdicts` is empty until every judge has decided."""
+        """Grade a reply against its key. `verdicts` is empty until every judge has decided.
+
+        To add a measure, add its `Credit` to those of `super().grade(...)`, and name it in
+        `metrics`.
+        """
         answer = answer_in(question, reply)
         if question.kind in FREE_TEXT:
             return Grade(answer, mean_credits(verdicts))

@@ -1,7 +1,4 @@
-"""Holding a benchmark from another package to the core types, where a slip would skew a score.
-
-The built-in ones check their rows as they read them, and can name the file and the field.
-"""
+"""Holding a benchmark's code to the core types, where a slip would skew a score."""
 
 import math
 from collections import Counter
@@ -11,10 +8,16 @@ from string import ascii_uppercase as LETTERS
 import orjson
 
 from crosslens.benchmarks import Benchmark, Result
-from crosslens.core import InputError, Metric, Question
-from crosslens.core.errors import BadRows, join_names
+from crosslens.core import InputError, Metric, Protocol, Question
+from crosslens.core.errors import BadRows, join_names, unknown
 from crosslens.core.files import parse_as
 from crosslens.core.values import quote_value
+
+_SELF_CHECKING = (
+    "builtin", "clip_cc", "crossvid", "crossview", "custom", "egocross", "mmsi_video", "table",
+)  # fmt: skip
+"""These check their rows as they read them, and can name the file and the field. They are listed
+so that a benchmark which is new to this package is checked like any other."""
 
 _KEYS = {
     "choice": 'an option\'s capital letter, such as "B"',
@@ -29,7 +32,7 @@ _KEYS = {
 
 
 def check_questions(benchmark: Benchmark, questions: Sequence[Question]) -> None:
-    if _is_built_in(benchmark):
+    if _checks_itself(benchmark):
         return
     problems, good = [], []
     for question in questions:
@@ -44,10 +47,26 @@ def check_questions(benchmark: Benchmark, questions: Sequence[Question]) -> None
         raise BadRows(problems, good)
 
 
+def check_main_score(
+    benchmark: Benchmark, protocol: Protocol, questions: Sequence[Question]
+) -> None:
+    """Refuse a card that names no score, since another would rank the models in its place."""
+    card = benchmark.card
+    is_whole = not protocol.tasks and set(card.tasks) <= {question.task for question in questions}
+    is_usual = is_whole and protocol.settings == benchmark.defaults.settings
+    if _checks_itself(benchmark) or card.main_score == "overall" or not is_usual:
+        return
+    names = [metric.name for metric in benchmark.metrics(questions)]
+    if card.main_score not in names:
+        raise InputError(
+            f"{card.title}'s `card.main_score`: {unknown('score', card.main_score, names)}"
+        )
+
+
 def check_metrics(
     benchmark: Benchmark, metrics: Sequence[Metric], results: Mapping[str, Result]
 ) -> None:
-    if _is_built_in(benchmark):
+    if _checks_itself(benchmark):
         return
     title = benchmark.card.title
     if repeated := [name for name, n in Counter(m.name for m in metrics).items() if n > 1]:
@@ -63,8 +82,9 @@ def check_metrics(
                 )
 
 
-def _is_built_in(benchmark: Benchmark) -> bool:
-    return type(benchmark).__module__.startswith("crosslens.")
+def _checks_itself(benchmark: Benchmark) -> bool:
+    module = f"{type(benchmark).__module__}."
+    return any(module.startswith(f"crosslens.benchmarks.{name}.") for name in _SELF_CHECKING)
 
 
 def _check(question: Question, benchmark: Benchmark, where: str) -> None:

@@ -39,7 +39,10 @@ def find_benchmark(given: BenchmarkLike, declaration: Mapping[str, Any] | None =
     if not isinstance(given, str) or name not in benchmark_names():
         return _read_declaration(given)
     if name in plugin_names("benchmark"):
-        benchmark = _load_class(name)()
+        found = load_plugin("benchmark", name)
+        if isinstance(found, Path):
+            return _declare(name, read_toml(found), found)
+        benchmark = _check_class(name, found)()
     else:
         from crosslens.benchmarks.builtin import load_built_in
 
@@ -48,10 +51,12 @@ def find_benchmark(given: BenchmarkLike, declaration: Mapping[str, Any] | None =
     return benchmark
 
 
-def _load_class(name: str) -> type[Benchmark]:
-    kind = load_plugin("benchmark", name)
+def _check_class(name: str, kind: object) -> type[Benchmark]:
     if not (isinstance(kind, type) and issubclass(kind, Benchmark)):
-        raise InputError(f"The benchmark {name!r} must be a subclass of Benchmark.")
+        raise InputError(
+            f"The benchmark {name!r} must be a subclass of Benchmark, or the Path of a "
+            "benchmark.toml."
+        )
     has_card = hasattr(kind, "card") or "__init__" in vars(kind)
     if lacking := [*sorted(kind.__abstractmethods__), *["card"] * (not has_card)]:
         raise InputError(f"The benchmark {name!r} lacks `{lacking[0]}`.")

@@ -69,6 +69,8 @@ def print_summary(summary: "Summary") -> None:
         if usage.input_tokens or usage.output_tokens:
             cost = "" if usage.dollars is None else f", ${usage.dollars:,.2f}"
             print(f"{who}: {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out{cost}.")
+        elif usage.dollars:
+            print(f"{who}: about ${usage.dollars:,.2f}. No tokens were counted.")
     if told := [f"{name} {value}" for name, value in summary.weights.items() if value]:
         print(printable(f"Weights: {', '.join(told)}."))
     print(f"Wording: {summary.protocol.prompts}.")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from crosslens.core.errors import InputError
 from crosslens.core.messages import Generation
 from crosslens.core.question import Video, View
 
@@ -137,6 +138,14 @@ class Prompt:
     parts: tuple[Part, ...]
     system: str | None = None
     generation: Generation = Generation()
+
+    def __post_init__(self) -> None:
+        for part in self.parts:
+            if not isinstance(part, Part):
+                raise InputError(
+                    f"A Prompt's parts must be texts, frames or grids, and one is of the type "
+                    f"{type(part).__name__}. Unpack a list, as in `(*footage.labelled(), text)`."
+                )
 
     @property
     def pictures(self) -> list[Picture]:

@@ -32,12 +32,23 @@ class Credit:
 _NOTHING = Credit(0.0, 0.0)
 
 
+def _check_credits(credits: Mapping[str, object]) -> None:
+    for measure, credit in credits.items():
+        if not isinstance(credit, Credit):
+            raise TypeError(
+                f"The measure {measure!r} needs a Credit(value, authors_rule), and has {credit!r}."
+            )
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     """A judge's decision: credit by measure, and the JSON values behind it."""
 
     credits: Mapping[str, Credit]
     details: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _check_credits(self.credits)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +57,9 @@ class Grade:
 
     answer: Answer | None
     credits: Mapping[str, Credit]
+
+    def __post_init__(self) -> None:
+        _check_credits(self.credits)
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,8 +109,8 @@ _UNSUPPORTED = re.compile(
 
 
 def http_failure(status: int, headers: Mapping[str, str], body: bytes) -> CrosslensError:
-    """What a response other than success means for the run. Header names are in lower case."""
-    failure = _sort_failure(status, headers, body)
+    """Return the error to raise for a response other than success."""
+    failure = _sort_failure(status, {name.lower(): text for name, text in headers.items()}, body)
     # When a proxy gives up waiting, the model behind it may well finish, and bill.
     failure.is_free = status not in (408, 504, 524)
     return failure

@@ -19,6 +19,20 @@ def read_key(variable: str) -> str:
     return key
 
 
+def read_named_key(variable: str) -> str:
+    """Return the key in a variable that the user named, which has to be set."""
+    if not (key := read_key(variable)):  # the name is not repeated, since it may be the key itself
+        raise InputError("The key's variable is not set. Give its name, and not the key.")
+    return key
+
+
+def refuse_missing_key(variable: str) -> InputError:
+    """Return the error for a provider's own service whose usual variable is not set."""
+    return InputError(
+        f"{variable} is not set. Set it to your key, or give --base-url for a server of your own."
+    )
+
+
 def secrets_in(urls: Sequence[str], variable: str | None = None) -> list[str]:
     """What may be a key, in the environment or these URLs. The longest come first."""
     found = {

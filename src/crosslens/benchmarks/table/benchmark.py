@@ -142,8 +142,11 @@ class TableBenchmark(Benchmark):
         elif question.kind == "interval":
             credits |= credit_recalls(self.declared.scores, credits[MAIN])
         elif not self.card.is_own and _is_twin_of_key(question, grade):
+            credits[MAIN] = Credit(1.0, 1.0)
+        # A judge's verdict, or a match that we allow, says nothing of the authors' own rule.
+        if MAIN in credits and (question.kind == "open" or credits[MAIN] != grade.credits[MAIN]):
             strict = self.authors_rule(question, reply)
-            credits[MAIN] = Credit(1.0, 1.0 if strict is None else strict)
+            credits[MAIN] = credits[MAIN] if strict is None else Credit(credits[MAIN].value, strict)
         return replace(grade, credits=credits)
 
     def metrics(self, questions: Sequence[Question]) -> list[Metric]:

@@ -177,7 +177,7 @@ class Scoring(_Section):
     main: str = "overall"
     """The main score. `overall` pools all questions."""
     rule: Annotated[str, AfterValidator(_check_rule)] | None = None
-    """The authors' rule: `first character`, `first capital`, `lmms-eval`, or another that
+    """The authors' rule: `exact`, `first character`, `first capital`, `lmms-eval`, or another that
     `benchmarks/table/rules.py` names."""
     by: OneOrMore[str] = []
     """Tags whose values each get a score."""

@@ -35,6 +35,10 @@ _DECIMAL = r"\d+(?:\.\d+)?"
 _CLOCK = r"\b\d{1,2}:\d{2}(?::\d{2})?\b"
 
 
+def _exact(question: Question, reply: str) -> float:
+    return float(reply.strip() == str(question.answer))
+
+
 def _first_character(question: Question, reply: str) -> float:
     return float(reply.strip().upper()[:1] == question.answer)
 
@@ -179,6 +183,7 @@ def _only(rule: Rule, *kinds: str) -> Rule:
 
 
 RULES: dict[str, Rule] = {
+    "exact": _only(_exact, "choice", "count", "yes_no", "open"),
     "first character": _only(_first_character, "choice"),
     "first capital": _only(_first_capital, "choice"),
     "lmms-eval": _only(_ranked_forms, "choice"),

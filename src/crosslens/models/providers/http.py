@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from crosslens.core import Connection, InputError, Reply, Request
+from crosslens.core import Connection, Reply, Request
 from crosslens.models._transport.wire import Endpoint
 from crosslens.models.failures import Filtered
-from crosslens.models.keys import read_key
+from crosslens.models.keys import read_key, read_named_key, refuse_missing_key
 from crosslens.models.provider import Provider
 
 
@@ -38,17 +38,13 @@ class HttpProvider(Provider):
         if named == "":  # the usual variable holds a judge's key
             return {}
         if named:
-            known = {named: known.get(named) or next(iter(known.values()))}
+            header, prefix = known.get(named) or next(iter(known.values()))
+            return {header: prefix + read_named_key(named)}
         for variable, (header, prefix) in known.items():
             if key := read_key(variable):
                 return {header: prefix + key}
-        if named:  # it is not repeated, since it may be the key itself
-            raise InputError("The key's variable is not set. Give its name, and not the key.")
         if self.is_hosted:
-            raise InputError(
-                f"{next(iter(known))} is not set. Set it to your key, or give --base-url for a "
-                "server of your own."
-            )
+            raise refuse_missing_key(next(iter(known)))
         return {}
 
 
