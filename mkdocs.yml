@@ -35,6 +35,7 @@ plugins:
             separate_signature: true
             show_signature_annotations: true
             members_order: source
+            filters: ["!^_", "^__init__$"]
             show_if_no_docstring: true
             docstring_section_style: list
             docstring_options: {warn_missing_types: false}

@@ -25,10 +25,27 @@ _SECTIONS = {
     "`[scores]`": "Scoring",
     "`[hub]`": "HubSource",
 }
-_FOR_PLUG_INS = (
-    "benchmarks.Benchmark", "benchmarks.Card", "benchmarks.AuthorsFormat", "models.Provider",
-    "core.Embedder",
-)  # fmt: skip
+_FOR_PLUG_INS = {
+    "For a benchmark": {
+        "benchmarks": "Benchmark Card Download Published AuthorsFormat Result Inquiry Pair fenced "
+        "pooled pooled_by mean_of",
+        "core": "Protocol View Video Span Footage Clip Frame Prompt Wording Generation Grade "
+        "Credit Verdict Metric",
+        "core.files": "read_rows each_row",
+    },
+    "For a provider": {
+        "models": "Provider Limits Price",
+        "models.failures": "http_failure",
+        "core": "Connection Model VideoContent TransientError QuestionError StopError Embedder "
+        "Embedding",
+    },
+}
+_MEMBERS = {
+    # The others are what the gateway calls, and a plug-in leaves alone.
+    "Provider": "url_variable key_variable host in_process is_identifiable takes_video field_names "
+    "prefix_cache usual_concurrency connect check read_key identify find_limits find_price "
+    "count_image_tokens adjust",
+}
 
 
 def list_commands() -> dict[str, Any]:
@@ -99,7 +116,15 @@ def describe_python() -> Lines:
             yield from _tabulate(("Field", "Meaning"), rows)
     classes = [name for name in dir(crosslens) if name not in functions]
     yield from ("## Classes", "", *(f"::: crosslens.{name}\n" for name in classes))
-    yield from ("## For plug-ins", "", *(f"::: crosslens.{name}\n" for name in _FOR_PLUG_INS))
+    for title, modules in _FOR_PLUG_INS.items():
+        yield from (f"## {title}", "")
+        for module, names in modules.items():
+            for name in names.split():
+                yield f"::: crosslens.{module}.{name}"
+                yield from ("    options:", "      show_root_full_path: true")
+                if name in _MEMBERS:
+                    yield f"      members: {_MEMBERS[name].split()}"
+                yield ""
 
 
 def describe_benchmarks() -> Lines:
