@@ -5,7 +5,7 @@ Positions are metres, with z up, and headings are radians anticlockwise from the
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -49,6 +49,8 @@ class Camera:
     annotated_from: float | None = None
     """When its annotations begin, if that is later. No question shows anything earlier."""
     end: float
+    gaps: list[tuple[float, float]] = field(default_factory=list)
+    """From when to when it recorded nothing, between one file and the next, in order."""
     projection: list[list[float]] | None = None
     """For a fixed, calibrated camera: the 3x4 matrix from positions to shares of the picture."""
 
@@ -62,6 +64,11 @@ class Camera:
     @property
     def known_start(self) -> float:
         return self.start if self.annotated_from is None else self.annotated_from
+
+    def has_gap(self, start: float, end: float) -> bool:
+        """Tell whether it recorded nothing at some time from `start` to `end`."""
+        at = bisect_right(self.gaps, start, key=lambda gap: gap[1])
+        return at < len(self.gaps) and self.gaps[at][0] <= end
 
     def locate(self, folder: Path) -> Video:
         """Return its whole video, for a benchmark in `folder`."""

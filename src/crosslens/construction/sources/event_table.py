@@ -1,10 +1,11 @@
 """A user's table of events: who does what, when, and in which camera."""
 
-import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from crosslens.construction.claims import indefinite
 from crosslens.construction.graph import MOST_SECONDS, Entity, Event
@@ -23,6 +24,19 @@ _SYNONYMS = {
     **dict.fromkeys(("track", "track_id", "actor_id"), "actor"),
     **dict.fromkeys(("person", "subject"), "who"),
 }
+_DETERMINED = re.compile(
+    r"(?:an?|the|some(?:one|body|thing)?|\d+|one|two|three|four|five|six|seven|eight|nine|ten"
+    r"|both|several|many|all|another|each|every(?:one|body)?|no(?:body)?|his|her|their)(?: |$)"
+)
+_PLURAL = re.compile(r"\b(?:people|men|women|children|staff|police|\w+[^\Wsu](?<!i)(?<!ga)s)$")
+_AFTER_NOUN = re.compile(r" (?:in|with|on|at|of|from|by|near|behind|who|that|\w{2,}ing(?= ))\b.*")
+
+
+class Extent(NamedTuple):
+    """How long a camera's video runs, and when in it nothing was recorded."""
+
+    seconds: float
+    gaps: Sequence[tuple[float, float]]
 
 
 def entity_id(manifest: Manifest, camera: str, track: str) -> str:
@@ -30,13 +44,13 @@ def entity_id(manifest: Manifest, camera: str, track: str) -> str:
 
 
 def read_events(
-    path: Path, manifest: Manifest, entities: Mapping[str, Entity], durations: Mapping[str, float]
+    path: Path, manifest: Manifest, entities: Mapping[str, Entity], extents: Mapping[str, Extent]
 ) -> list[Event]:
-    """The table's events. Its `who` becomes the label of a tracked actor."""
+    """Return the table's events. Its `who` becomes the label of a tracked actor."""
     cameras = _by_any_name(manifest.cameras)
     spellings: dict[str, str] = {}  # "the Guard" must not become a second person
     phrases, is_alone = Phrases(), len(manifest.cameras) == 1
-    ends = [each.offset + durations.get(each.name, math.inf) for each in manifest.cameras]
+    ends = [each.offset + extents[each.name].seconds for each in manifest.cameras]
 
     rows = read_rows(path, _OPTIONAL, _REQUIRED, _SYNONYMS)
     names_cameras = any(str(row.get("camera") or "").strip() for row in rows)
@@ -50,18 +64,19 @@ def read_events(
         start, end = (row.seconds(field) for field in ("start", "end"))
         if not -MOST_SECONDS / 2 <= start <= end <= MOST_SECONDS / 2 or (camera and start < 0):
             raise row.error("end", f"An event cannot run from {start:g} to {end:g} s of a video.")
-        if start > (last := durations.get(camera.name, math.inf) if camera else max(ends)):
+        if start > (last := extents[camera.name].seconds if camera else max(ends)):
             footage = camera.name if camera else "the footage"
             raise row.error(
                 "start",
                 f"It is {start:g} s, but {footage} ends at {last:g} s. Give seconds or m:ss.",
             )
+        if camera:
+            _refuse_unrecorded(row, start, end, camera.name, extents[camera.name])
         actor = _actor(row, camera, manifest, entities)
         who = _clause(" ".join(unicodedata.normalize("NFC", str(row.get("who") or "")).split()))
         if who.isdecimal():
             raise row.error("who", "It tells how someone looks. Put ids in a column named actor.")
-        if who and not who.startswith(("a ", "an ", "the ", "some")) and who[0].islower():
-            who = indefinite(who)
+        who = _add_article(who)
         who = spellings.setdefault(plain_words(who), who.rstrip("."))
         if (entity := entities.get(actor)) and who.startswith("the "):
             entity.label = entity.label or who
@@ -77,6 +92,23 @@ def read_events(
         )
 
     return each_row(rows, build)
+
+
+def _refuse_unrecorded(row: Row, start: float, end: float, camera: str, extent: Extent) -> None:
+    for first, last in extent.gaps:
+        if first <= start and end < last:
+            raise row.error(
+                "start",
+                f"{camera} recorded nothing from {first:g} to {last:g} s. Times count from the "
+                "start of its first file, with the gaps between its files.",
+            )
+
+
+def _add_article(who: str) -> str:
+    """Make "man in black" a phrase for a sentence, and leave "two people" or "workers" alone."""
+    if not who[:1].islower() or _DETERMINED.match(who):
+        return who
+    return who if _PLURAL.search(_AFTER_NOUN.sub("", who.rstrip("."))) else indefinite(who)
 
 
 def _by_any_name(cameras: Sequence[CameraEntry]) -> dict[str, CameraEntry]:

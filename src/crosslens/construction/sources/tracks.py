@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from crosslens.construction.budget import PROTOCOL_FILE
@@ -17,12 +17,13 @@ from crosslens.construction.sources.consistency import (
     settle_rate_and_size,
 )
 from crosslens.construction.sources.doubts import refuse_corners, refuse_detections
-from crosslens.construction.sources.event_table import entity_id, merge_events, read_events
+from crosslens.construction.sources.event_table import Extent, entity_id, merge_events, read_events
 from crosslens.construction.sources.manifest import CameraEntry, Manifest, read_manifest
 from crosslens.construction.sources.marks import Track, Tracks
 from crosslens.construction.sources.track_readers import read_tracks
 from crosslens.construction.sources.trust import weigh_tracks
 from crosslens.core import InputError
+from crosslens.core.moments import INSTANT_SECONDS
 from crosslens.media.store import FrameStore
 
 
@@ -49,15 +50,15 @@ def _portable(video: Path, home: Path, out: Path) -> str:
     return str(video)
 
 
-def _read(manifest: Manifest, store: FrameStore) -> tuple[list[Tracks], dict[str, float]]:
-    """Return each camera's tracks, and by name how long the cameras run, where that is known."""
-    files, durations = read_tracks(manifest.cameras), {}
+def _read(manifest: Manifest, store: FrameStore) -> tuple[list[Tracks], dict[str, Extent]]:
+    """Return each camera's tracks, and by name when it recorded."""
+    files, extents = read_tracks(manifest.cameras), {}
     for entry, found in zip(manifest.cameras, files, strict=True):
         refuse_detections(found, entry)
         settle_rate_and_size(found, entry, video := read_timeline(entry, found, store))
         refuse_corners(found, entry)
-        if seconds := entry.duration or (video and video.duration_seconds):
-            durations[entry.name] = seconds
+        known = Extent(video.duration_seconds, video.gaps) if video else Extent(math.inf, ())
+        extents[entry.name] = known._replace(seconds=entry.duration or known.seconds)
     refuse_mix_ups(manifest.cameras, files)
     if manifest.global_ids and len(files) > 1 and all(found.ids_are_places for found in files):
         raise InputError(
@@ -65,11 +66,11 @@ def _read(manifest: Manifest, store: FrameStore) -> tuple[list[Tracks], dict[str
             "them at random, so ids do not follow an object. Name the attribute that holds each "
             'object\'s id as id_attribute, or write id_attribute = "id" if they do agree.'
         )
-    return files, durations
+    return files, extents
 
 
 def _scene(manifest: Manifest, store: FrameStore, name: Path) -> Scene:
-    files, durations = _read(manifest, store)
+    files, extents = _read(manifest, store)
     trust = weigh_tracks(manifest, files)
     # Between two annotated frames, nobody knows when a thing came or went.
     margin = max(manifest.margin, *(found.step / found.fps if found.fps else 0 for found in files))
@@ -89,9 +90,9 @@ def _scene(manifest: Manifest, store: FrameStore, name: Path) -> Scene:
             labelled += _states(track, entity, found, entry)
         labelled += _stretches(found, entry)
 
-    events = read_events(manifest.events, manifest, entities, durations) if manifest.events else []
+    events = read_events(manifest.events, manifest, entities, extents) if manifest.events else []
     cameras = {
-        entry.name: _camera(entry, found, events)
+        entry.name: _camera(entry, found, events, extents[entry.name])
         for entry, found in zip(manifest.cameras, files, strict=True)
     }
     events += labelled
@@ -109,6 +110,7 @@ def _scene(manifest: Manifest, store: FrameStore, name: Path) -> Scene:
             seams = trust.seams.get((entity.id, event.cameras[0]), ())
             event.clear &= all(abs(event.start - seam) > margin for seam in seams)
             events.append(event)
+    _doubt_at_gaps(cameras, entities.values(), events)
     return Scene(
         id=name.as_posix(),
         cameras=list(cameras.values()),
@@ -120,6 +122,19 @@ def _scene(manifest: Manifest, store: FrameStore, name: Path) -> Scene:
         countable=trust.countable,
         margin_seconds=margin,
     )
+
+
+def _doubt_at_gaps(
+    cameras: Mapping[str, Camera], entities: Iterable[Entity], events: Iterable[Event]
+) -> None:
+    """Keep what a gap in the recordings interrupts from being asked about."""
+    for event in events:
+        reach = INSTANT_SECONDS * (event.start == event.end)
+        showing = (cameras[name] for name in event.cameras[:1] or cameras)
+        event.clear &= not any(c.has_gap(event.start - reach, event.end + reach) for c in showing)
+    for stay in (stay for entity in entities for stay in entity.sightings):
+        for at, span in enumerate(pairwise(stay.times) if cameras[stay.camera].gaps else ()):
+            stay.clear[at] &= not cameras[stay.camera].has_gap(*span)
 
 
 def _sightings(track: Track, found: Tracks, entry: CameraEntry) -> list[Sighting]:
@@ -195,7 +210,7 @@ def _stretches(found: Tracks, entry: CameraEntry) -> Iterator[Event]:
         )
 
 
-def _camera(entry: CameraEntry, found: Tracks, events: Sequence[Event]) -> Camera:
+def _camera(entry: CameraEntry, found: Tracks, events: Sequence[Event], extent: Extent) -> Camera:
     """Without a duration, a camera is known to run only as far as the annotations do."""
     ends = [event.end for event in events if not entry.tracks or entry.name in event.cameras]
     end = max([entry.offset + found.frames / (found.fps or 1), *ends])
@@ -215,6 +230,7 @@ def _camera(entry: CameraEntry, found: Tracks, events: Sequence[Event]) -> Camer
             if found.first
             else None,
             end=round(end, 3),
+            gaps=[(round(entry.offset + a, 3), round(entry.offset + b, 3)) for a, b in extent.gaps],
         )
     except ValueError as error:
         raise InputError(f"{entry.where}: {error}") from error
