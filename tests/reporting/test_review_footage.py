@@ -232,6 +232,24 @@ def test_times_in_names_give_the_first_offsets(serve, tmp_path):
     assert offsets_in(tmp_path / "scene.toml") == [90, 0]
 
 
+def test_nothing_is_marked_or_keyed_where_nothing_was_recorded(serve, look, tmp_path):
+    for second in ("00", "10"):
+        write_video(tmp_path / f"a camera with a long name/20240131_0900{second}.mp4", 20)
+    page = look(serve(tmp_path))
+    mark(page, 1, 4, 6, "a boy", "runs")
+    assert "has no footage then" in page.inner_text("#message")
+    press(page, "Escape")
+    mark(page, 1, 10, 11, "a boy", "runs")
+    assert page.eval_on_selector("#list .head > b", "b => b.scrollWidth <= b.clientWidth")
+    press(page, "n")
+    page.fill("#new-question", "When?")
+    page.select_option("#new-kind", "moment")
+    page.fill("#new-answer", "5")
+    page.fill("#new-rationale", "He runs.")
+    press(page, "Control+Enter")
+    assert "has footage at the answer's time" in page.inner_text("#message")
+
+
 def test_work_can_go_to_another_folder(serve, tmp_path):
     with pytest.raises(InputError, match="and no footage"):
         serve(tmp_path)

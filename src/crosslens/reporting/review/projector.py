@@ -100,6 +100,10 @@ class Projector:
                 f"The answer is outside the question's footage, which runs from {first:g} to "
                 f"{last:g} s."
             )
+        if not any(
+            a - _SLACK_SECONDS <= max(times) and min(times) <= b + _SLACK_SECONDS for a, b in spans
+        ):
+            raise InputError("None of the question's cameras has footage at the answer's time.")
 
     def _bound_view(self, view: View) -> list[tuple[float, float]]:
         """Return a view's spans, going by its row alone where the video is not at hand."""

@@ -16,19 +16,24 @@ function draw() {
   $("tabs").hidden = !state.scene;
   $("to-questions").textContent = `Questions (${state.items.length})`;
   if (mode === "footage") drawScene();
-  if (mode === "questions") drawQuestions();
-  if (mode === "questions") drawSheet();
+  if (mode === "questions") {
+    drawQuestions();
+    drawSheet();
+  }
   drawTimeline();
   paint();
 }
 
 async function refresh() {
-  const [before, news] = [state.scene?.setups, await ask(address("state", { since: state.version }))];
-  if (!news.version) return false;
+  const news = await ask(address("state", { since: state.version }));
+  if (news.version) await applyNews(news);
+}
+
+async function applyNews(news) {
+  const before = state.scene?.setups;
   Object.assign(state, news);
   if (before) await applySetups(before);
   draw();
-  return true;
 }
 
 // An answer is dropped if a step began meanwhile, since that step has newer news.
@@ -41,16 +46,13 @@ async function poll() {
   const shown = sheet;
   const fresh = shown && news.items.some(({ id }) => id === shown.id) && (await ask(address("question", { id: shown.id })));
   if (busy || version !== state.version || shown !== sheet) return;
-  const before = state.scene?.setups;
-  Object.assign(state, news);
   if (fresh && fresh.seen !== shown.seen && mode === "questions") {
     say(fresh.by ? `${fresh.by} has just ${fresh.status} this question.` : "This question has just changed.", "fixed");
     // Accepting what nobody has read yet would be a mistake, so changed words still conflict once.
     const words = ({ question, options, answer }) => JSON.stringify([question, options, answer]);
     sheet = words(fresh) === words(shown) || fresh.status !== "open" ? fresh : { ...fresh, seen: shown.seen };
   }
-  if (before) await applySetups(before);
-  draw();
+  await applyNews(news);
 }
 
 async function keepPolling() {
@@ -164,7 +166,10 @@ addEventListener("keydown", (event) => {
 // After a click, Space should play, and not press that button again.
 addEventListener("click", ({ detail, target }) => detail && !target.closest(".form") && target.closest("button, [type=checkbox]")?.blur());
 addEventListener("popstate", () => enqueue(goToAddress));
-addEventListener("beforeunload", (event) => editor.isOpen && $("new-question").value.trim() && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  const typed = editor.isOpen ? $("new-question").value : $("event").hidden ? "" : $("event-action").value;
+  if (typed.trim()) event.preventDefault();
+});
 
 $("list").onclick = (event) => {
   const link = event.target.closest("a");

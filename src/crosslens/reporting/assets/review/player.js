@@ -161,14 +161,14 @@ function paintTile(camera) {
   camera.frame = frame?.image ? frame : null;
   const note = camera.problem ?? due?.problem ?? (runs ? "" : tellAbsence(camera));
   if (camera.note.title !== note) Object.assign(camera.note, { title: note, textContent: note.replace(/^\/\S*\//, "") });
-  const isShown = camera.shown?.some(([start, end]) => start - ROUNDING <= player.time && player.time <= end + ROUNDING);
+  const isNow = (start, end) => start - ROUNDING <= player.time && player.time <= end + ROUNDING;
+  const isShown = camera.shown?.some((span) => isNow(...span));
   const isSent = !player.playing && due?.image && camera.sent?.some((time) => Math.abs(time - camera.offset - due.seconds) < ROUNDING);
   const isUnseen = mode === "questions" && runs && !isShown && !isSent && !editor.isNew && sheet;
   camera.badge.textContent = isSent ? "model's frame" : isUnseen ? "not shown" : "";
   const states = { blank: note, late: runs && !due, sent: isSent, held: camera === player.held?.camera };
   for (const [name, holds] of Object.entries(states)) camera.tile.classList.toggle(name, Boolean(holds));
-  const isNow = ({ camera: name, start, end }) => name === camera.name && start - ROUNDING <= player.time && player.time <= end + ROUNDING;
-  const told = player.marks.filter((mark) => mark.event && isNow(mark)).map(({ title }) => title);
+  const told = player.marks.filter((mark) => mark.event && mark.camera === camera.name && isNow(mark.start, mark.end)).map(({ title }) => title);
   camera.told.textContent = $("boxes").checked ? [...new Set(told)].slice(0, 3).join("\n") : "";
   drawBoxes(camera);
   return !runs || Boolean(due);

@@ -5,14 +5,14 @@ const MOST_UNDOABLE = 500;
 
 const cameraNamed = (name) => player.cameras.find((camera) => camera.name === name);
 const setupOf = (name) => state.scene.setups.find((setup) => setup.name === name);
+const tellEvent = ({ who, action }) => `${who} ${action}`.trim();
 const round = (seconds) => +seconds.toFixed(3);
 
 // All events on the shared clock, in order.
 function allEvents() {
   return state.scene.markers.map(({ marker, by }) => {
     const { offset } = cameraNamed(marker.camera) ?? setupOf(marker.camera);
-    const text = `${marker.who} ${marker.action}`.trim();
-    return { marker, by, text, key: JSON.stringify(marker), camera: marker.camera, start: marker.start + offset, end: marker.end + offset };
+    return { marker, by, text: tellEvent(marker), key: JSON.stringify(marker), camera: marker.camera, start: marker.start + offset, end: marker.end + offset };
   }).sort((a, b) => a.start - b.start);
 }
 
@@ -201,21 +201,21 @@ async function saveEvent() {
   const [{ start, end, cameras }, who, action] = [readSpan("event"), $("event-who").value, $("event-action").value];
   if (!cameras.length) throw new Error("Tick each camera that shows it.");
   if (end < start) throw new Error("The event ends before it starts.");
-  const markers = cameras.map(cameraNamed).map(({ name, offset, duration }) => {
-    if (end < offset || start > offset + duration) throw new Error(`${name} has no footage then.`);
+  const markers = cameras.map(cameraNamed).map((camera) => {
+    const { name, offset, duration } = camera;
+    if (!recordedSpans(camera).some(([first, last]) => first <= end && start < last)) throw new Error(`${name} has no footage then.`);
     return { camera: name, who, action, start: clamp(start - offset, 0, duration), end: clamp(end - offset, 0, duration) };
   });
-  const [saved] = await change(marking.edited ? [marking.edited] : [], markers, `${who} ${action}`.trim());
+  const [saved] = await change(marking.edited ? [marking.edited] : [], markers, tellEvent({ who, action }));
   marking.chosen = JSON.stringify(saved);
   closeEditor();
   revealInList();
 }
 
 async function deleteEvent() {
-  const event = chosenEvent();
-  const marker = marking.edited ?? event?.marker;
+  const marker = marking.edited ?? chosenEvent()?.marker;
   if (!marker) return;
-  await change([marker], [], `deleting “${`${marker.who} ${marker.action}`.trim()}”`);
+  await change([marker], [], `deleting “${tellEvent(marker)}”`);
   closeEditor();
 }
 
