@@ -71,7 +71,7 @@ def list_media(video: Video) -> Listing:
     # Frames may lie beside the video that they came from, and recordings beside their thumbnails.
     is_frames = len(images) > len(videos)
     chosen = images if is_frames else videos or _list_videos_below(video.path)
-    paths = tuple(os.path.join(video.path, name) for name in _in_natural_order(chosen))
+    paths = tuple(os.path.join(video.path, name) for name in sort_naturally(chosen))
     return Listing(images=paths) if is_frames else Listing(recordings=paths)
 
 
@@ -104,9 +104,9 @@ def _list_videos_below(folder: str) -> list[str]:
     return found
 
 
-def _in_natural_order(names: list[str]) -> list[str]:
-    """frame2 comes before frame10 and, among times, 1.25.jpg before 1.5.jpg."""
-    stems = {name: name.rpartition(".")[0].casefold() for name in names}
+def sort_naturally(names: list[str]) -> list[str]:
+    """Sort names so that frame2 comes before frame10 and, among times, 1.25.jpg before 1.5.jpg."""
+    stems = {name: os.path.splitext(name)[0].casefold() for name in names}
     # Fractions are told from counters, as in take1.9 and take1.10, by a counter's fixed prefix.
     decimal = len({re.sub(r"\d+\D*$", "", stem) for stem in stems.values()}) > 1
     number = re.compile(r"(\d+(?:\.\d+)?)" if decimal else r"(\d+)", re.ASCII)

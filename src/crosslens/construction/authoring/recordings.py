@@ -7,7 +7,7 @@ from pathlib import Path
 
 from crosslens.construction.sources.manifest import MOST_CAMERAS
 from crosslens.core import InputError, MediaError, Video
-from crosslens.media.files import is_image, is_video, list_media
+from crosslens.media.files import is_image, is_video, list_media, sort_naturally
 from crosslens.media.recordings import read_start_times
 from crosslens.media.store import FrameStore
 
@@ -77,7 +77,7 @@ def _is_cut_evenly(seconds: Sequence[float]) -> bool:
 
 
 def _search(root: Path, folder: Path, seen: set[Path]) -> Iterator[tuple[str, list[Path]]]:
-    paths = sorted(folder.glob("[!.]*"), key=lambda path: _count_up(path.name))
+    paths = [folder / name for name in sort_naturally([p.name for p in folder.glob("[!.]*")])]
     names, inner = [p.name for p in paths if not p.is_dir()], [p for p in paths if p.is_dir()]
     if folder.resolve() in seen or (folder != root and set(names) & _MADE_BY_CROSSLENS):
         return
@@ -110,8 +110,3 @@ def _group_pieces(videos: Sequence[Path]) -> list[tuple[str, list[Path]]]:
     if len(groups) > 1 and all(len(group) > 1 for group in groups.values()):
         return list(groups.items())
     return [(video.stem, [video]) for video in videos]
-
-
-def _count_up(name: str) -> list[str]:
-    """Return a key under which `cam2` sorts before `cam10`."""
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
