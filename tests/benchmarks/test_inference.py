@@ -204,3 +204,27 @@ def test_stored_replies_keep_the_kinds_that_they_were_given_under(tmp_path):
     load(tmp_path, rows[0] | {"answer": "TRUE"}, *rows[1:])
     with pytest.raises(InputError, match="question-1 changed"):
         crosslens.score(run, data=tmp_path)
+
+
+@pytest.mark.parametrize("key", ["?", "???", "TBD", "to do", "–"])
+def test_a_placeholder_is_no_key(tmp_path, key):
+    with pytest.raises(InputError, match="still to come"):
+        load(tmp_path, {"answer": key})
+    assert load(tmp_path, {"answer": key, "kind": "open"})[0].answer == key
+
+
+def test_only_notes_that_stand_apart_from_the_table_are_passed_over(tmp_path, caplog):
+    table = "video,question,answer\na.mp4,Who?,Ann\n,,\nNight shift\nb.mp4,Where?,Here\n"
+    (tmp_path / "questions.csv").write_text(f"{table}\nTotal,,2\n,,,checked by Mia\n")
+    assert [q.text for q in CUSTOM.load(tmp_path, CUSTOM.defaults)] == ["Who?", "Where?"]
+    assert "row 4 ('Night shift'), row 7 ('Total')" in caplog.text
+    (tmp_path / "questions.csv").write_text(f"{table}c.mp4,,Bo\n")
+    with pytest.raises(InputError, match="row 6, field 'question'"):
+        CUSTOM.load(tmp_path, CUSTOM.defaults)
+
+
+def test_csv_is_not_exported_under_a_workbooks_name(tmp_path):
+    write_video(tmp_path / "a.mp4", 2)
+    ask(tmp_path, "video,question,answer\na.mp4,How many?,2")
+    with pytest.raises(InputError, match=r"Name it out\.csv"):
+        crosslens.export(tmp_path / "run", format="csv", to=tmp_path / "out.xlsx")

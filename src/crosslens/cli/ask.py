@@ -13,7 +13,8 @@ from crosslens.core.options import AskOptions
 )
 def command(
     videos: Annotated[
-        list[Path], typer.Argument(metavar="VIDEO...", help="Video files, or folders of frames.")
+        list[Path],
+        typer.Argument(metavar="VIDEO...", help="Video files, or folders of recordings or frames."),
     ],
     question: Annotated[str, typer.Option(metavar="TEXT", help="What to ask.")],
     model: ModelSpec,

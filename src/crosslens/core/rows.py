@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from crosslens.core.errors import InputError, join_names
+from crosslens.core.progress import notify
 from crosslens.core.sheets import Sheet
 from crosslens.core.values import parse_number, parse_seconds, quote_value
 
@@ -106,11 +107,17 @@ def tabulate_rows(
     if repeated := sorted({name for name in named if named.count(name) > 1}):
         raise InputError(f"{path} has two columns named {join_names(repeated)}. Rename one.")
 
-    rows = []
+    rows: list[Row] = []
+    notes, is_apart = [], False
     for number, cells in records:
         if not any(cells) or cells == titles:
+            is_apart = bool(rows)
             continue
-        where = f"{path}, row {number}"
+        fields = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
+        if is_apart and _is_note(cells, fields, required):
+            notes.append(f"row {number} ({quote_value(next(filter(None, cells)))})")
+            continue
+        where, is_apart = f"{path}, row {number}", False
         # An unnamed first column is the index that pandas and R write.
         for at, cell in enumerate(cells):
             if at and cell and (at >= len(header) or not header[at]):
@@ -119,9 +126,15 @@ def tabulate_rows(
                     f"{where}: {quote_value(cell)} is in a column with no name. Name the "
                     f"column{quotes if separator else ''}."
                 )
-        fields = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
         rows.append(Row(fields, where, decimal_comma=separator == ";"))
+    if notes:
+        notify(f"{path}: passed over as notes beside the table: {join_names(notes, 3)}.")
     return rows
+
+
+def _is_note(cells: list[str], fields: Mapping[str, str], required: Collection[str]) -> bool:
+    """Tell whether a row that stands apart is a total, a signature or a heading."""
+    return bool(required) and fields.keys().isdisjoint(required) and sum(map(bool, cells)) <= 2
 
 
 def _find_header(rows: Iterable[list[str]], known: set[str]) -> tuple[tuple[int, int], int]:

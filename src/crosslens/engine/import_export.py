@@ -117,6 +117,11 @@ def export(run: PathLike | Sequence[PathLike], *, format: str, to: PathLike) -> 
         raise unknown("format", format, ["authors", "csv"])
     runs, path = read_runs(run), Path(to).expanduser()
     if format == "csv":
+        if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+            raise InputError(
+                f"A spreadsheet would not open CSV under the name {path.name}. Name it "
+                f"{path.with_suffix('.csv').name}, which Excel opens."
+            )
         refuse_overwrite(path, "--to", _CSV_MARK)
         write_csv(path, *tabulate(runs))
         return [path]

@@ -204,6 +204,11 @@ def _refuse_mistyped(key: Any) -> None:
         )
     if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A", text):
         raise BadValueError(f"{text} is a spreadsheet's error. Mend its formula.")
+    if re.fullmatch(r"\?+|[-–—…]|\.\.\.|tb[acd]\.?|to ?do", text, re.IGNORECASE):
+        raise BadValueError(
+            f"{quote_value(key)} looks like a key that is still to come. Write the key, or empty "
+            "the cell to ask without scoring. If it is meant, set 'kind' to open."
+        )
     is_pair = re.fullmatch(r"[\d:. ]+(?:[-–>→,;]+[\d:. ]+)+s?", text)
     if isinstance(key, list) or (is_pair and not re.fullmatch(r"\d+:\d\d,\d+", text)):
         raise BadValueError(
