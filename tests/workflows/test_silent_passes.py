@@ -14,8 +14,18 @@ def count_images(request):
     return "AB"[not request.images]
 
 
+def walk(parts):
+    return "AB"[not any(isinstance(part, crosslens.Image) for part in parts)]
+
+
 @pytest.mark.parametrize(
-    "model", [count_images, SimpleNamespace(reply_batch=lambda batch: map(count_images, batch))]
+    "model",
+    [
+        count_images,
+        SimpleNamespace(reply_batch=lambda batch: map(count_images, batch)),
+        lambda request: walk(request.parts),
+        lambda request: walk(request.messages[0].content),
+    ],
 )
 def test_a_model_that_reads_only_images_is_not_scored_on_videos(tmp_path, model):
     options = {"data": write_questions(tmp_path, 2, 2), "frames": 2, "input": "video"}
@@ -23,10 +33,12 @@ def test_a_model_that_reads_only_images_is_not_scored_on_videos(tmp_path, model)
         crosslens.run("custom", model=model, out=tmp_path / "blind", **options)
 
     def both(request):
-        return "B" if request.images or len(request.videos) != 2 else "A"
+        return "B" if request.images or len(request.frames) != 2 else "A"
 
     summary = crosslens.run("custom", model=both, out=tmp_path / "seeing", **options)
     assert summary.scores["overall"].value == 0.5
+    reader = crosslens.run("custom", model=lambda r: r.text, out=tmp_path / "text", **options)
+    assert reader.complete
 
 
 def test_a_run_that_stopped_as_far_worse_fails_a_gate_with_a_margin(tmp_path):
