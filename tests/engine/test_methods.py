@@ -143,7 +143,8 @@ class TestMethods:
         with Server(lambda request: "A caption.") as helper:
 
             def method(question, context):
-                caption = context.ask(context.frames(), model="openai/small", base_url=helper.url)
+                frames = context.frames(count=8)
+                caption = context.ask(frames, model="openai/small", base_url=helper.url)
                 return context.ask([caption.text, *context.frames(count=1), question.text])
 
             prices = {"openai/m": "0,0", "openai/small": "1000,0"}

@@ -103,7 +103,7 @@ class Context:
         view: int | str = 1,
         start: float | None = None,
         end: float | None = None,
-        count: int = 8,
+        count: int | None = None,
     ) -> list[Image]:
         """Return evenly spaced frames of one camera, at the protocol's size.
 
@@ -114,16 +114,21 @@ class Context:
             view: The camera's number from 1, or its name.
             start: Seconds on the shared clock. By default, where the view begins.
             end: Seconds on the shared clock. By default, where the view ends.
-            count: How many frames. A stretch that has fewer gives each once.
+            count: How many frames. By default, the camera's share of `--frames`. A stretch that
+                has fewer gives each once.
         """
         views = self._question.views
         position = view - 1 if isinstance(view, int) else position_of(view, self._question)
         if position is None or not 0 <= position < len(views):
             names = join_names(f"{n} ({each.name})" for n, each in enumerate(views, 1))
             raise QuestionError(f"The method asks for the view {view!r}, and there are: {names}.")
+        if (shown := views[position]).hidden:
+            return []
+        if count is None:
+            count = len(self._job.sample(self._question, position, self._store.timeline))
         if not 0 <= count <= MAX_FRAMES:
             raise QuestionError(f"A method may take 0 to {MAX_FRAMES:,} frames, not {count:,}.")
-        if (shown := views[position]).hidden or not count:
+        if not count:
             return []
         first, last = -math.inf if start is None else start, math.inf if end is None else end
         whole = (clock := self._planner.find_clock(shown)).spans
@@ -264,10 +269,7 @@ class Context:
         contents = self._planner.render(self._question, parts)
         for part, content in zip(parts, contents, strict=True):
             if not isinstance(part, str) and isinstance(content, Image):
-                self._pictures[id(content)] = (
-                    content,
-                    part,
-                )  # holding the image keeps its id its own
+                self._pictures[id(content)] = content, part  # holding it keeps its id its own
         self._bytes += sum(len(each.data) for each in contents if isinstance(each, Image))
         self._weigh(self._bytes)
         return contents
