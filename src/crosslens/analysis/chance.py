@@ -13,6 +13,8 @@ def chance(question: Question) -> float | None:
     if question.kind == "order":
         items = len(question.answer) if isinstance(question.answer, list) else options
         return 1 / math.factorial(items) if items else None
+    if question.kind == "yes_no":
+        return 0.5
     if not options:
         return None
     return {"choice": 1 / options, "multi": 1 / (2**options - 1)}.get(question.kind)
