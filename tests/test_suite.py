@@ -166,7 +166,8 @@ def test_a_run_that_stopped_midway_stays_in_the_report(file, server):
 def test_a_suite_can_be_checked(file, server):
     (file.parent / "data/cam3.mp4").unlink()
     done = cli("suite", file, "--check")
-    assert done.returncode == 2 and done.stdout.count("cam3.mp4") == 2 and server.count == 0
+    assert done.returncode == 2 and done.stdout.count("cam3.mp4") == 1 and server.count == 0
+    assert done.stdout.count(" NO ") == 2 and "in all" in done.stdout.partition("All runs")[2]
 
 
 SWEEP = """

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ from crosslens.cli.common import AsJson, print_json, print_table, printable
 from crosslens.cli.summaries import marks_of, score_cells
 
 if TYPE_CHECKING:
+    from crosslens.workflows.checks import Check, Expense
     from crosslens.workflows.suites import Suite
 
 
@@ -29,8 +31,8 @@ def command(
         checks = crosslens.check_suite(file)
         if as_json:
             print_json(checks)
-        for name, found in () if as_json else checks.items():
-            print_check(found, f"{name}: ")
+        else:
+            _print_checks(checks)
         raise typer.Exit(0 if all(found.ok for found in checks.values()) else 2)
     done = crosslens.suite(file, out=out, max_cost=max_cost)
     if as_json:
@@ -38,6 +40,31 @@ def command(
     else:
         _print(done)
     raise typer.Exit(0 if done.complete else 1)
+
+
+def _print_checks(checks: dict[str, "Check"]) -> None:
+    """Print a run in full only if it is a benchmark's first, or has something new to tell."""
+    told, rows, costs = set(), [], []
+    for name, found in checks.items():
+        problems = found.missing, found.unreadable, found.faulty, found.over_limit, found.warnings
+        if (news := (name.partition("/")[0], *map(tuple, problems))) not in told:
+            print_check(found, f"{name}: ")
+        told.add(news)
+        costs += (own := [*found.expenses.values()])
+        rows.append([name, "yes" if found.ok else "NO", f"{found.questions:,}", *_add_costs(own)])
+    questions = sum(found.questions for found in checks.values())
+    rows.append(["in all", "", f"{questions:,}", *_add_costs(costs)])
+    header = ["run", "ready", "questions", "input tokens", "with short replies", "at most"]
+    print_table("All runs", header, rows, left=2)
+
+
+def _add_costs(expenses: Sequence["Expense"]) -> list[str]:
+    tokens = f"{sum(each.input_tokens for each in expenses):,}"
+    if any(each.dollars is None for each in expenses):
+        return [tokens, "no price", ""]
+    least = sum(each.dollars or 0.0 for each in expenses)
+    most = sum(each.most_dollars or 0.0 for each in expenses)
+    return [tokens, f"${least:,.2f}", f"${most:,.2f}"]
 
 
 def _print(done: "Suite") -> None:
