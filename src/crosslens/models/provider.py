@@ -26,6 +26,7 @@ from crosslens.core.files import parse_as
 from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_changes
 from crosslens.core.options import ServerOptions
 from crosslens.core.progress import notify
+from crosslens.models.keys import read_key, read_named_key, refuse_missing_key
 from crosslens.models.limits import MEGABYTE, Limits
 from crosslens.models.prices import FLEX_SHARE, Price, look_up_price, parse_prices
 from crosslens.models.software import Software
@@ -49,13 +50,16 @@ class Provider(ABC):
     """One model at its address. Making one checks the names, and neither loads nor sends.
 
     Subclass it, and name the class in the entry point group `crosslens.providers`. Only `connect`
-    has to be written.
+    has to be written. `self.name` is what follows the slash in the spec.
     """
 
     url_variable: ClassVar[str] = ""
     """The environment variable that holds the address, where `--base-url` is not given."""
+    key_variable: ClassVar[str] = ""
+    """The environment variable that holds the key, where `--api-key-env` is not given."""
     host: ClassVar[str] = ""
-    """The host, or the domain, of its maker's own service."""
+    """The host, or the domain, of its maker's own service. Without one, a provider that has a
+    `url_variable` needs an address."""
     in_process: ClassVar[bool] = False
     """Whether it runs on this machine's own processors, and so takes no address and is free."""
     is_identifiable: ClassVar[bool] = False
@@ -108,7 +112,28 @@ class Provider(ABC):
     @property
     def addresses(self) -> Sequence[str | None]:
         """One for each replica. None stands for its maker's own service, or for this process."""
+        if self.url_variable and not (self.urls or self.host):
+            raise InputError(
+                f"{self.spec} needs its server's address. Give --base-url, or set "
+                f"{self.url_variable}."
+            )
         return [*self.urls] or [None]
+
+    def read_key(self) -> str:
+        """Return the key that `connect` is given, or "" for none.
+
+        The key for its maker's own service goes to no other server, unless the user names it.
+        """
+        named = self.server.api_key_env
+        if self.in_process or named == "":  # "" means that the usual variable holds a judge's key
+            return ""
+        if named:
+            return read_named_key(named)
+        if not self.key_variable or (self.host and not self.is_hosted):
+            return ""
+        if not (key := read_key(self.key_variable)) and self.is_hosted:
+            raise refuse_missing_key(self.key_variable)
+        return key
 
     @abstractmethod
     def connect(self, connection: Connection) -> Model:
@@ -118,7 +143,10 @@ class Provider(ABC):
         """Raise `InputError` for a missing key or package, before anything is paid for."""
 
     def identify(self, url: str | None) -> Weights:
-        """Tell which weights answer at an address. It may raise `TransientError`."""
+        """Tell which weights answer at an address, as JSON values by name.
+
+        It may raise `TransientError`, and gets its key from `read_key`.
+        """
         return {}
 
     def find_limits(self) -> Limits:
