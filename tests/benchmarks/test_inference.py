@@ -213,11 +213,11 @@ def test_a_placeholder_is_no_key(tmp_path, key):
     assert load(tmp_path, {"answer": key, "kind": "open"})[0].answer == key
 
 
-def test_only_notes_that_stand_apart_from_the_table_are_passed_over(tmp_path, caplog):
+def test_only_totals_and_notes_that_stand_apart_are_passed_over(tmp_path, caplog):
     table = "video,question,answer\na.mp4,Who?,Ann\n,,\nNight shift\nb.mp4,Where?,Here\n"
-    (tmp_path / "questions.csv").write_text(f"{table}\nTotal,,2\n,,,checked by Mia\n")
+    (tmp_path / "questions.csv").write_text(f"{table}Total,,2\n\n,,,checked by Mia\n")
     assert [q.text for q in CUSTOM.load(tmp_path, CUSTOM.defaults)] == ["Who?", "Where?"]
-    assert "row 4 ('Night shift'), row 7 ('Total')" in caplog.text
+    assert "row 4 ('Night shift'), row 6 ('Total')" in caplog.text
     (tmp_path / "questions.csv").write_text(f"{table}c.mp4,,Bo\n")
     with pytest.raises(InputError, match="row 6, field 'question'"):
         CUSTOM.load(tmp_path, CUSTOM.defaults)

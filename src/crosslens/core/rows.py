@@ -16,6 +16,7 @@ from crosslens.core.values import parse_number, parse_seconds, quote_value
 
 MAX_COLUMNS = 1000
 _IN_SECONDS = re.compile(r" ?[(\[](?:s|secs?|seconds|(?:h+:)?m+:ss)[)\]]$")
+_TOTAL = re.compile(r"(?:grand |sub)?totals?(?::| \d|$)", re.IGNORECASE)
 _HEADER_WITHIN_ROWS = 30
 
 Value = TypeVar("Value")
@@ -114,7 +115,7 @@ def tabulate_rows(
             is_apart = bool(rows)
             continue
         fields = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
-        if is_apart and _is_note(cells, fields, required):
+        if _is_note(cells, fields, required, is_apart):
             notes.append(f"row {number} ({quote_value(next(filter(None, cells)))})")
             continue
         where, is_apart = f"{path}, row {number}", False
@@ -132,9 +133,15 @@ def tabulate_rows(
     return rows
 
 
-def _is_note(cells: list[str], fields: Mapping[str, str], required: Collection[str]) -> bool:
-    """Tell whether a row that stands apart is a total, a signature or a heading."""
-    return bool(required) and fields.keys().isdisjoint(required) and sum(map(bool, cells)) <= 2
+def _is_note(
+    cells: list[str], fields: Mapping[str, str], required: Collection[str], is_apart: bool
+) -> bool:
+    """Tell whether a row is a total or, where it stands apart, a signature or a heading."""
+    if all(name in fields for name in required):
+        return False
+    filled = [cell for cell in cells if cell]
+    is_remark = is_apart and len(filled) <= 2 and fields.keys().isdisjoint(required)
+    return is_remark or bool(_TOTAL.match(filled[0]))
 
 
 def _find_header(rows: Iterable[list[str]], known: set[str]) -> tuple[tuple[int, int], int]:
