@@ -31,7 +31,7 @@ _FOR_PLUG_INS = {
         "pooled pooled_by mean_of",
         "core": "Protocol View Video Span Footage Clip Frame Prompt Wording Generation Grade "
         "Credit Verdict Metric",
-        "core.files": "read_rows each_row",
+        "core.files": "read_rows each_row Row",
     },
     "For a provider": {
         "models": "Provider Limits Price",

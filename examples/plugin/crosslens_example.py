@@ -6,6 +6,8 @@ from crosslens import core
 from crosslens.benchmarks import Benchmark, Card
 from crosslens.core.files import Row, each_row, read_rows
 
+COLUMNS = ("a", "b", "event", "first")
+
 
 class WhichFirst(Benchmark):
     """A CSV file has the columns `a`, `b` (two videos), `event` and `first` (a or b)."""
@@ -15,15 +17,17 @@ class WhichFirst(Benchmark):
 
     def load(self, data: Path, protocol: core.Protocol) -> list[core.Question]:
         def question(row: Row) -> core.Question:
-            videos = [core.Video(str(data.parent / row[name])) for name in "ab"]
+            # `row.read` names the file, the row and the field if a cell is empty.
+            a, b, event, first = (row.read(name, str) for name in COLUMNS)
+            left, right = (core.Video(str(data.parent / file)) for file in (a, b))
             return core.Question(
-                id=f"{row['a']}: {row['event']}", task="first", kind="choice", group=row["a"],
-                text=f"Which camera sees {row['event']} first?",
-                views=(core.View("Left", videos[0]), core.View("Right", videos[1])),
-                options=("Left", "Right"), answer=row["first"].upper(),
+                id=f"{a}: {event}", task="first", kind="choice", group=a,
+                text=f"Which camera sees {event} first?",
+                views=(core.View("Left", left), core.View("Right", right)),
+                options=("Left", "Right"), answer=first.upper(),
             )  # fmt: skip
 
-        return each_row(read_rows(data, required=("a", "b", "event", "first")), question)
+        return each_row(read_rows(data, required=COLUMNS), question)
 
     def prompt(
         self, question: core.Question, footage: core.Footage, wording: core.Wording
