@@ -65,5 +65,6 @@ bench: install $(SERVERS)/ready
 
 # Pins what is installed now, but not PyTorch's CUDA libraries, which depend on the platform.
 constraints:
+	@test -f .venv/has-dev || { echo 'Run `make install` first, or most pins would be lost.'; exit 1; }
 	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip --exclude setuptools \
-		| grep -viE '^(nvidia-|cuda-|triton)' > constraints.txt
+		| grep -viE '^(nvidia-|cuda-|triton|uv=)' > constraints.txt
