@@ -7,7 +7,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial, reduce
 from itertools import combinations, groupby
 from random import Random
 from typing import NamedTuple
@@ -63,7 +63,7 @@ class IndexedScene:
         together = min(ends) - max(starts) >= (max(ends) - min(starts)) / 2
         self.start = self.tick_up(max(starts) if together else min(starts))
         self.end = self.tick_down(min(ends) if together else max(ends))
-        self._spans = [(c.name, c.known_start - 0.002, c.end + 0.002) for c in scene.cameras]
+        self._spans = [(c, c.known_start - 0.002, c.end + 0.002) for c in scene.cameras]
         self._least_height = {c.name: LEGIBLE_PIXELS / budget.sent_height(c) for c in scene.cameras}
         self._starts = np.array([event.start for event in self.events])
         self._ends = np.array([event.end for event in self.events])
@@ -97,7 +97,13 @@ class IndexedScene:
         return self.excerpt(start, end, cameras, spare)
 
     def running(self, start: float, end: float) -> list[str]:
-        return [name for name, first, last in self._spans if first <= start < end <= last]
+        """Return the cameras that record at both ends of a span, whatever gaps lie between."""
+        return [
+            camera.name
+            for camera, first, last in self._spans
+            if first <= start < end <= last
+            if not (camera.gaps and (camera.has_gap(start, start) or camera.has_gap(end, end)))
+        ]
 
     def rich_stretch(self, rng: Random, counts: tuple[int, ...], kinds: int, visit: int) -> Excerpt:
         """Draw an excerpt in which so many kinds of event can be named, if any is found.
@@ -174,7 +180,7 @@ class IndexedScene:
         return [self.events[at] for at in places.tolist()]
 
     def _mark_events(self, cameras: tuple[str, ...]) -> NDArray[np.bool_]:
-        return np.any([self._is_in[camera] for camera in ("", *cameras)], axis=0)
+        return reduce(np.logical_or, (self._is_in[camera] for camera in ("", *cameras)))
 
     def witnesses(self, event: Event) -> frozenset[str]:
         """Return the cameras that show an event, or one that may be the same under another id."""
