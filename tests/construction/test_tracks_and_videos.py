@@ -144,3 +144,53 @@ def test_a_folder_of_images_keeps_its_rate_and_the_benchmark_moves_with_it(tmp_p
         first = 8 * int(event["action"].split()[1])
         assert {first, first + 1} & set(shown)
     assert crosslens.verify(moved).unsound == {}
+
+
+def recorded_scene(folder, events):
+    """Door records for 60 s. Yard starts at 5 s, and has nothing from 20 to 35 s of that clock."""
+    for name, seconds in (("door", (0, 15, 30, 45)), ("yard", (5, 35, 50))):
+        (folder / name).mkdir()
+        for second in seconds:
+            write_video(folder / name / f"2026-03-14_10-00-{second:02}.mp4", 75, fps=5)
+    (folder / "events.csv").write_text("camera,who,action,start,end\n" + "\n".join(events))
+    cameras = "[[cameras]]\nvideo = 'door'\n[[cameras]]\nvideo = 'yard'\noffset = 5"
+    (folder / "scene.toml").write_text(f"events = 'events.csv'\n{cameras}")
+    return folder / "scene.toml"
+
+
+def test_questions_keep_clear_of_a_gap_in_the_recordings(tmp_path):
+    events = ["door,a man,waves,7,11", "door,a boy,runs,25,29", "door,a girl,sits,54,58"]
+    events += ["yard,a guard,nods,8,12", "yard,a cook,falls,14.9,30.1", "yard,a vet,digs,38,42"]
+    scene, out = recorded_scene(tmp_path, events), tmp_path / "made"
+    assert [camera.gaps for camera in scene_of(scene).cameras] == [[], [(20, 35)]]
+    crosslens.generate("tracks", data=scene, out=out, per_family=6)
+    rows = rows_of(out)
+    assert any("runs" in row["question"] and len(row["videos"]) == 2 for row in rows)
+    assert not any("falls" in f"{row['question']} {row.get('options')}" for row in rows)
+    yard = [video for row in rows for video in row["videos"] if video["name"] == "yard"]
+    assert not any(15 <= video[edge] < 30 for video in yard for edge in ("start", "end"))
+    assert not crosslens.verify(out).unsound
+
+
+def test_an_event_in_a_gap_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"row 2.*yard recorded nothing from 15 to 30 s"):
+        scene_of(recorded_scene(tmp_path, ["yard,a boy,runs,20,25"]))
+
+
+def test_only_one_person_gets_an_article(tmp_path):
+    subjects = {
+        "Two people": "two people",
+        "3 men in hats": "3 men in hats",
+        "workers": "workers",
+        "children with a ball": "children with a ball",
+        "another guard": "another guard",
+        "man in jeans": "a man in jeans",
+        "woman carrying boxes": "a woman carrying boxes",
+        "old bus": "an old bus",
+        "waitress": "a waitress",
+    }
+    rows = "".join(f"{who},waves,1,2\n" for who in subjects)
+    (tmp_path / "events.csv").write_text(f"who,action,start,end\n{rows}")
+    (tmp_path / "scene.toml").write_text("events = 'events.csv'\n[[cameras]]\nvideo = 'a.mp4'")
+    events = scene_of(tmp_path / "scene.toml").events
+    assert [event.subject for event in events] == list(subjects.values())
