@@ -36,7 +36,7 @@ DEFAULT_SCORER = "google/siglip-base-patch16-224"
 def load_job(
     name: BenchmarkLike, data: PathLike, options: ProtocolOptions, bad_rows: list[str] | None = None
 ) -> Job:
-    """Read and select the questions. No media is opened.
+    """Read and select the questions. No frame is decoded.
 
     Given a list for `bad_rows`, their problems go there and the job holds the other rows.
     """

@@ -113,10 +113,12 @@ def read_start_times(paths: Sequence[str]) -> list[float] | None:
     return None
 
 
-def read_first_start(paths: Sequence[str]) -> float | None:
-    """Return when a camera starts, in seconds, if the names of its files hold a date and time."""
-    times = read_start_times(paths) if paths[1:] else None
-    return min(times) if times else _read_date(_YEAR_FIRST)(os.path.basename(paths[0]))
+def read_named_starts(paths: Sequence[str]) -> list[float] | None:
+    """Return when each of a camera's files starts, even if it has only one."""
+    if paths[1:]:
+        return read_start_times(paths)
+    name = os.path.splitext(os.path.basename(paths[0]))[0]
+    return None if (start := _read_date(_YEAR_FIRST)(name)) is None else [start]
 
 
 def _find_starts(video: Video, recordings: Sequence[Recording]) -> tuple[list[float], str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.benchmarks.table.cells import items_of, text_of, unpack
+from crosslens.benchmarks.table.clocks import Aligner
 from crosslens.benchmarks.table.columns import DECLARED_TAGS, FIELDS, Gatherer
 from crosslens.benchmarks.table.declaration import Layout
 from crosslens.benchmarks.table.keys import KeyReader
@@ -17,15 +18,15 @@ from crosslens.benchmarks.table.options import infer_key_form, parse_options, sp
 from crosslens.benchmarks.table.times import (
     mark_doubtful_times,
     tell_of_doubtful_times,
-    tell_of_unequal_starts,
 )
-from crosslens.benchmarks.table.views import ViewReader
+from crosslens.benchmarks.table.views import ViewReader, states_offset
 from crosslens.core import InputError, Question
 from crosslens.core.errors import BadRows, join_names
 from crosslens.core.files import Row
 from crosslens.core.links import link_questions
 from crosslens.core.progress import notify
 from crosslens.core.values import id_text
+from crosslens.media.store import FrameStore
 
 _MOST_VIDEOS_IN_A_SCENE = 16
 _MOST_REPEATS = 10
@@ -39,22 +40,23 @@ def build_questions(
     A user can mend their own rows, so bad ones are an error. A faulty published row becomes a
     question that fails alone, unless so many are faulty that the layout has to be wrong.
     """
-    builder = _Builder(rows, folder, layout, is_published)
     good, faulty, problems = [], [], []
-    for place, row in enumerate(rows, 1):
-        try:
-            good.append(builder.build(row, place))
-        except InputError as error:
-            problems.append(str(error))
-            faulty.append((len(good), row, place))
+    with FrameStore() as store:
+        aligner = Aligner(store)
+        builder = _Builder(rows, folder, layout, is_published, aligner)
+        for place, row in enumerate(rows, 1):
+            try:
+                good.append(builder.build(row, place))
+            except InputError as error:
+                problems.append(str(error))
+                faulty.append((len(good), row, place))
     questions = _fill_groups(good, folder)
     if problems and (not is_published or len(problems) > len(good)):
         raise BadRows(_merge_repeats(problems), questions)
     for (at, row, place), problem in reversed(list(zip(faulty, problems, strict=True))):
         questions.insert(at, builder.build_faulty(row, place, problem, good[max(at - 1, 0)]))
     tell_of_doubtful_times(questions)
-    if not is_published:
-        tell_of_unequal_starts(questions)
+    aligner.tell()
     if passed := builder.columns.passed_over:
         said = join_names(f"{name!r} (beside {field})" for name, field in passed.items())
         notify(f"These columns are only kept as labels: {said}.")
@@ -63,11 +65,17 @@ def build_questions(
 
 class _Builder:
     def __init__(
-        self, rows: Sequence[Row], folder: Path, layout: Layout, is_published: bool
+        self,
+        rows: Sequence[Row],
+        folder: Path,
+        layout: Layout,
+        is_published: bool,
+        aligner: Aligner,
     ) -> None:
         self.columns = Gatherer({name for row in rows for name in row}, "*" in layout.ignore)
         self._folder, self._layout, self._is_published = folder, layout, is_published
         self._views = ViewReader(folder, layout.folders, layout.names, is_published)
+        self._aligner = aligner
         self._form = layout.answer_is or infer_key_form(self._list_keys(rows))
         self._first_with: dict[str, Row] = {}
         self._spellings: dict[tuple[str, str], str] = {}
@@ -89,7 +97,7 @@ class _Builder:
         tags, rubric = self._read_extras(row)
         if kind == "moment":
             rubric["tolerance"] = keys.read_tolerance(self._layout.tolerance)
-        return Question(
+        question = Question(
             id=id,
             task=self._read_label(row, "task") or kind,
             kind=kind,
@@ -102,6 +110,8 @@ class _Builder:
             tags=tags | mark_doubtful_times(row),
             rubric=rubric,
         )
+        is_settled = self._is_published or len(question.views) < 2 or states_offset(row)
+        return question if is_settled else self._aligner.align(question, row)
 
     def build_faulty(self, written: Row, place: int, problem: str, beside: Question) -> Question:
         """Return what can be told of a row, so that it counts against the right scores."""

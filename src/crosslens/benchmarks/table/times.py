@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
 
-from crosslens.core import Footage, MediaError, Question, QuestionError, Timeline, Video, View
+from crosslens.core import Footage, Question, QuestionError, Timeline, View
 from crosslens.core.errors import join_names
 from crosslens.core.files import Row
 from crosslens.core.progress import notify
-from crosslens.media.files import list_files
-from crosslens.media.recordings import read_first_start
 from crosslens.media.samplers import pieces
 
 _DOUBTFUL = {"times": "h:mm:00"}
@@ -19,8 +16,6 @@ _CAUSE = (
     "0:01:05 or 65, or format the column as text."
 )
 _SLACK_SECONDS = 60
-_SAME_SCENE_SECONDS = 3600
-"""Cameras that start further apart are taken to show different occasions."""
 
 
 def mark_doubtful_times(row: Row) -> dict[str, str]:
@@ -33,27 +28,6 @@ def tell_of_doubtful_times(questions: Sequence[Question]) -> None:
     """Say how they are read, since in a long enough video either reading fits."""
     if ids := [question.id for question in questions if _is_doubtful(question)]:
         notify(f"Times are read as h:mm:ss in {join_names(ids, 3)}. {_CAUSE}")
-
-
-def tell_of_unequal_starts(questions: Sequence[Question]) -> None:
-    """Say which offsets would put cameras on the clock that their files' names show."""
-    find_start = cache(_find_start)
-    for question in questions:
-        if len(question.views) < 2 or any(view.offset_seconds for view in question.views):
-            continue
-        starts = [find_start(view.video) for view in question.views]
-        known = [start for start in starts if start is not None]
-        if len(known) == len(starts) and 1 < max(known) - min(known) < _SAME_SCENE_SECONDS:
-            offsets = (
-                f"{start - min(known):g} for {view.name}"
-                for view, start in zip(question.views, known, strict=True)
-            )
-            notify(
-                f"By their files' names, the cameras of question {question.id} start at different "
-                "times, but each is shown from 0 s. To put them on one clock, there and in any "
-                f"question like it, give each an offset: {join_names(offsets, 4)}."
-            )
-            return
 
 
 def refuse_span_in_hours(question: Question, view: View, timeline: Timeline) -> None:
@@ -92,13 +66,6 @@ def refuse_key_out_of_sight(question: Question, footage: Footage) -> None:
         spans = join_names(dict.fromkeys(f"{start:g} to {stop:g} s" for start, stop in shown), 4)
         cause = _CAUSE if is_doubtful else "Times count from the video's start."
         raise QuestionError(f"Its answer, {said}, is outside what it shows ({spans}). {cause}")
-
-
-def _find_start(video: Video) -> float | None:
-    try:
-        return read_first_start(list_files(video))
-    except MediaError:  # which its questions will report
-        return None
 
 
 def _is_doubtful(question: Question) -> bool:

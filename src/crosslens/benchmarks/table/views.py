@@ -140,6 +140,13 @@ class ViewReader:
         return str(next(filter(os.path.exists, paths), paths[0]) if paths[1:] else paths[0])
 
 
+def states_offset(row: Row) -> bool:
+    """Tell whether a row gives any of its videos an offset, be it 0."""
+    entries = (entry for entry in row.read("videos", paths_of) if isinstance(entry, dict))
+    parts = (column_name(str(k)) for entry in entries for k, v in entry.items() if not is_blank(v))
+    return "offset" in row or "offset" in parts
+
+
 @lru_cache(maxsize=4096)
 def _split_recordings(text: str) -> Sequence[str]:
     """Split a cell that lists one camera's consecutive files."""
