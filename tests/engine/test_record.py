@@ -11,8 +11,9 @@ from crosslens.core import Protocol
 from crosslens.core.options import RunOptions, ServerOptions
 from crosslens.models.calls import Frames, merge_calls
 from crosslens.models.registry import find_model, find_provider, locate_helper
+from crosslens.runs.exposure import Marker, record_text
 from crosslens.runs.folder import RunFolder
-from tests.support.jobs import cli, id_in, looking, read_rows, write_rows
+from tests.support.jobs import cli, id_in, looking, read_rows, write_json, write_rows
 from tests.support.server import Server, completion, error
 
 KEY = "sk-for-the-judge-0123456789"
@@ -82,6 +83,35 @@ def test_another_model_root_is_refused_even_with_nothing_left_to_ask(run, server
     run(out=tmp_path / "new")
     (comparison,) = crosslens.compare(tmp_path / "run", tmp_path / "new")
     assert comparison.protocol == {"root": ("/ckpt/100", "/ckpt/200")} and server.count == 24
+
+
+@pytest.mark.parametrize("changed", ["base/model.safetensors", "lora/adapter_model.safetensors"])
+def test_a_served_checkpoint_that_was_trained_on_is_refused(run, server, tmp_path, changed):
+    write_json(tmp_path / "base/config.json", {})
+    config = {"base_model_name_or_path": str(tmp_path / "base")}
+    write_json(tmp_path / "lora/adapter_config.json", config)
+    for name in ("base/model.safetensors", "lora/adapter_model.safetensors"):
+        (tmp_path / name).write_bytes(bytes(1_000_000))
+    server.models = [{"id": "m", "root": str(tmp_path / "lora")}]
+    run()
+    (tmp_path / changed).touch()
+    assert run().complete
+
+    (tmp_path / changed).write_bytes(bytes(600_000) + b"\1" * 20_000 + bytes(380_000))
+
+    with pytest.raises(crosslens.InputError, match="weights of openai/m have changed"):
+        run()
+    assert server.count == 12
+
+
+def test_a_served_adapter_brings_its_record_of_training(run, server, tmp_path):
+    run(out=tmp_path / "base")
+    taught = RunFolder(tmp_path / "base").job().questions
+    (tmp_path / "adapter").mkdir()
+    (tmp_path / "adapter/trained_on.toml").write_text(record_text(Marker(None).record(taught)))
+    server.models = [{"id": "m", "root": str(tmp_path / "adapter")}]
+
+    assert run().trained_on == 12
 
 
 def test_a_server_that_comes_back_with_other_weights_stops_the_run(run, server, tmp_path):

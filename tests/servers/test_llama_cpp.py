@@ -26,6 +26,7 @@ def test_it_answers_on_real_footage_and_encodes_each_frame_once(model, log, foot
     assert [call.role for call in calls] == ["model"] * 6
     assert all(call.reply.text.strip() for call in calls)
     assert count_encoded(log) - before == 4
+    assert RunFolder(tmp_path / "run").weights().keys() >= {"parameters", "bytes", "served files"}
 
 
 def test_its_overflow_names_its_flag_and_the_frames_that_then_fit(model, footage, tmp_path):

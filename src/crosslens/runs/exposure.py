@@ -1,15 +1,13 @@
 """What a model or a prompt was fitted to, recorded by content, and which questions that spoils."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import orjson
-
 from crosslens.core import InputError, MediaError, Question, Video, digest
 from crosslens.core.files import read_templates
+from crosslens.core.identity import find_model_folders, list_weight_files, sample_weights
 from crosslens.core.options import PathLike
 from crosslens.media.files import list_files
 from crosslens.media.fingerprints import sample_content
@@ -23,7 +21,6 @@ Marks = frozenset[str]
 
 _FORMAT = "1"
 _WEIGHT_BLOCKS = 1024
-_BLOCK_BYTES = 4096
 
 
 class Marker:
@@ -91,35 +88,17 @@ def read_record(path: PathLike, required: bool = False) -> Marks:
     return frozenset(table[f"{TABLE}.marks"].split())
 
 
-def model_record(spec: str) -> Marks:
-    """A server that was started on a folder goes by the folder's name, so any provider counts."""
-    return frozenset().union(*map(read_record, _folders(spec)))
+def model_record(spec: str, root: str = "") -> Marks:
+    """A server that was started on a folder goes by that name, or else lists it as the `root`."""
+    names = spec.strip().partition("/")[2], root
+    return frozenset().union(*(read_record(f) for name in names for f in find_model_folders(name)))
 
 
 def weights_digest(spec: str) -> str:
     """A cheap digest of a local `hf/` model's weights, or "" for any other model."""
-    folders = _folders(spec) if spec.lower().startswith("hf/") else []
-    found = hashlib.sha256()
-    for folder in folders:
-        for path in sorted([*folder.glob("*.safetensors"), *folder.glob("*model*.bin")]):
-            size = path.stat().st_size
-            with path.open("rb", buffering=0) as file:
-                for start in range(0, size, max(_BLOCK_BYTES, size // _WEIGHT_BLOCKS)):
-                    file.seek(start)
-                    found.update(file.read(_BLOCK_BYTES))
-    return found.hexdigest()[:16] if folders else ""
-
-
-def _folders(spec: str) -> list[Path]:
-    """The model's folder and, if it is an adapter, that of its base, as far as they are local."""
-    # A server's name for its model may be a path that this user cannot look into.
-    if not os.path.isdir(name := os.path.expanduser(spec.strip().partition("/")[2])):
-        return []
-    base = ""
-    with suppress(OSError, ValueError, KeyError):
-        config = orjson.loads(Path(name, "adapter_config.json").read_bytes())
-        base = str(config["base_model_name_or_path"])
-    return [Path(folder) for folder in (name, base) if os.path.isdir(folder)]
+    kind, _, name = spec.strip().partition("/")
+    is_local = kind.lower() == "hf" and find_model_folders(name)
+    return sample_weights(list_weight_files(name), _WEIGHT_BLOCKS) if is_local else ""
 
 
 def _words(question: Question) -> str:

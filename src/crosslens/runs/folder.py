@@ -273,7 +273,7 @@ class RunFolder:
     @staticmethod
     def _manifest_of(job: Job, model: str, weights: Weights) -> Manifest:
         seen = Marker(job.published_as).overlapping(
-            job.questions, job.exposure | model_record(model)
+            job.questions, job.exposure | model_record(model, str(weights.get("root", "")))
         )
         return Manifest(
             benchmark=job.name,

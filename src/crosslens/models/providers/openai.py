@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import orjson
 
 from crosslens.core import Connection, CrosslensError, Generation, InputError, Model
-from crosslens.core.identity import Weights
+from crosslens.core.identity import Weights, list_weight_files, sample_weights
 from crosslens.core.options import ServerOptions
 from crosslens.models._transport import wire
 from crosslens.models.failures import Unavailable
@@ -21,7 +21,7 @@ from crosslens.models.provider import CacheRule
 from crosslens.models.providers.chat_model import ChatModel, Dialect
 from crosslens.models.providers.google import count_gemini_tokens
 from crosslens.models.providers.http import HttpProvider
-from crosslens.models.software import LLAMA_CPP, recognise_software
+from crosslens.models.software import LLAMA_CPP, OLLAMA, Software, recognise_software
 from crosslens.models.spec import hide_credentials
 from crosslens.models.tokens import count_squares
 
@@ -33,6 +33,8 @@ _UNSHRUNK = re.compile(r"gpt-(5\.[5-9]|[6-9])")
 """These keep an image's size unless a detail is named."""
 _MISREAD = (CrosslensError, ValueError, LookupError, TypeError, AttributeError)
 _LISTING_SECONDS = 10.0
+_WEIGHT_BLOCKS = 64
+"""Of each file. A large model has dozens, often on a network's disk."""
 _AZURE_LIMITS = Limits(50)
 _TILED = {
     r"gpt-4o-mini": (2833, 5667),
@@ -80,30 +82,42 @@ class OpenAIProvider(HttpProvider):
         return headers and headers | {k: read_key(v) for k, v in account.items() if read_key(v)}
 
     def identify(self, url: str | None) -> Weights:
-        """vLLM and SGLang list a model's root, and llama.cpp its number of parameters and size."""
+        """Tell what the server lists of its model, and a digest of files that can be read here."""
         if self.is_hosted:
             return {}
         with closing(self.open_endpoint(Connection(url, 1, _LISTING_SECONDS))) as endpoint:
             try:
-                listed = orjson.loads(endpoint.send("/models"))["data"]
-                named = [model for model in listed if model["id"] == self.name]
-                self._learn_software(url, (named or listed)[0], endpoint)
-                (model,) = named or listed  # llama.cpp answers to any name
-                meta = model.get("meta") or {}
-                found = {"root": model.get("root") or (not named and model["id"])}
-                found |= {"parameters": meta.get("n_params"), "bytes": meta.get("size")}
+                found = self._read_listing(url, endpoint)
             except Unavailable:
                 raise
             except _MISREAD:
                 return {}  # many servers keep no such list
+        # A checkpoint that is trained on keeps its path, and its size too.
+        with suppress(OSError):
+            if files := list_weight_files(str(found.pop("path") or found["root"] or "")):
+                found["served files"] = sample_weights(files, _WEIGHT_BLOCKS)
         return {name: value for name, value in found.items() if value}
 
-    def _learn_software(self, url: str | None, listed: Any, endpoint: wire.Endpoint) -> None:
-        software = recognise_software(listed)
-        if software.name == LLAMA_CPP.name:
-            with suppress(*_MISREAD):
-                slots = orjson.loads(endpoint.send("/props", beside_api=True))["total_slots"]
-                software = replace(software, slots=int(slots))
+    def _read_listing(self, url: str | None, endpoint: wire.Endpoint) -> dict[str, Any]:
+        """vLLM and SGLang list a root, llama.cpp a size and a path, and Ollama a digest."""
+        listed = orjson.loads(endpoint.send("/models"))["data"]
+        named = [model for model in listed if model["id"] in (self.name, f"{self.name}:latest")]
+        software, found = recognise_software((named or listed)[0]), {"path": None}
+        with suppress(*_MISREAD):
+            if software.name == LLAMA_CPP.name:
+                props = orjson.loads(endpoint.send("/props", beside_api=True))
+                software = replace(software, slots=int(props["total_slots"]))
+                found["path"] = props["model_path"]
+            elif software.name == OLLAMA.name:
+                tags = orjson.loads(endpoint.send("/api/tags", beside_api=True))["models"]
+                (found["digest"],) = (t["digest"][:12] for t in tags if t["name"] == named[0]["id"])
+        self._learn_software(url, software)
+        (model,) = named or listed  # llama.cpp answers to any name
+        meta = model.get("meta") or {}
+        sizes = {"parameters": meta.get("n_params"), "bytes": meta.get("size")}
+        return {"root": model.get("root") or (not named and model["id"]), **sizes, **found}
+
+    def _learn_software(self, url: str | None, software: Software) -> None:
         self.software[url] = software
         self.takes_video &= software.takes_video
         if all(slots := [each.slots or 0 for each in self.software.values()]):
