@@ -66,6 +66,8 @@ class Attempt:
     """How many calls it took. With none, as after an import, its usage is in no other record."""
     seconds: float | None = None
     """How long those calls took."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The digest of each file that the method or sampler had read since the last reply."""
 
 
 @dataclass(frozen=True, slots=True)
