@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from crosslens.benchmarks import Benchmark, BenchmarkLike, find_benchmark
-from crosslens.benchmarks.contract import check_questions
+from crosslens.benchmarks.contract import check_main_score, check_questions
 from crosslens.core import Generation, InputError, Protocol, Question, Wording
 from crosslens.core.code import describe_code, is_reference, load_code
 from crosslens.core.errors import BadRows, join_names, unknown
@@ -92,6 +92,7 @@ def load_under(
     try:
         questions = benchmark.load(path, protocol)
         check_questions(benchmark, questions)
+        check_main_score(benchmark, protocol, questions)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or data}: {error.strerror}.") from error
     except BadRows as error:
