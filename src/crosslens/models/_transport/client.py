@@ -73,7 +73,8 @@ class Client:
     ) -> None:
         """`recall` finds a stored probe by its name."""
         self._provider, self._meter, self._record, self._recall = provider, meter, record, recall
-        self._secrets = secrets_in(provider.urls, provider.server.api_key_env)
+        variable = provider.server.api_key_env or provider.key_variable
+        self._secrets = secrets_in(provider.urls, variable)
         replicas = [
             Replica(provider.connect(replace(connection, base_url=url)), url, provider.spec)
             for url in provider.addresses
