@@ -1,16 +1,18 @@
 """What the providers that speak HTTP share: the connection, and JSON that holds many images."""
 
 import json
-import threading
+import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from functools import cache, partial
+from http.cookiejar import CookieJar
 from typing import Any
 
 import httpx2
 import orjson
 
 from crosslens.core import Connection, Image, Reply, Request, TransientError
+from crosslens.models._transport.lanes import Lanes
 from crosslens.models.failures import (
     KeyRefused,
     TimedOut,
@@ -21,7 +23,7 @@ from crosslens.models.failures import (
 )
 
 _CONNECT_SECONDS = 4.0
-_CHUNK_BYTES = 300_000
+_CHUNK_BYTES = 1_000_000
 _SLOT = b"\0"
 """JSON escapes it, so no text can hold it."""
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
@@ -44,20 +46,25 @@ class Endpoint:
         self._root, _, self._query = root.partition("?")
         self._key_headers, self._needs_key = key_headers, needs_key
         self._timeout_seconds = connection.timeout_seconds
-        self._client = httpx2.Client(
+        url = httpx2.URL(root)
+        # Clusters set HTTP_PROXY for everyone, and a proxy cannot reach our loopback.
+        trust_env = url.host not in _THIS_MACHINE
+        open_client = partial(
+            httpx2.Client,
             headers={
                 "content-type": "application/json",
                 "user-agent": "crosslens",
                 **(headers or {}),
             },
+            cookies=CookieJar(),
             follow_redirects=False,
             timeout=httpx2.Timeout(
                 self._timeout_seconds, connect=min(_CONNECT_SECONDS, self._timeout_seconds * 0.9)
             ),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            # Clusters set HTTP_PROXY for everyone, and a proxy cannot reach our loopback.
-            trust_env=httpx2.URL(root).host not in _THIS_MACHINE,
+            trust_env=trust_env,
+            verify=_load_certificates(url, trust_env),
         )
+        self._lanes = Lanes(open_client)
 
     def send(
         self, path: str, body: "Body | bytes | None" = None, beside_api: bool = False
@@ -78,7 +85,7 @@ class Endpoint:
         raise failure
 
     def close(self) -> None:
-        self._client.close()
+        self._lanes.close()
 
     def _exchange(
         self, url: str, body: "Body | bytes | None", headers: Mapping[str, str]
@@ -87,25 +94,27 @@ class Endpoint:
         if body is not None:  # with no length it goes in chunks, which some servers cannot read
             headers = {**headers, "content-length": str(len(body))}
         deadline = time.monotonic() + self._timeout_seconds
-        outcome: Future[tuple[httpx2.Response, bytes]] = Future()
 
-        def read() -> None:
+        def read(client: httpx2.Client) -> tuple[httpx2.Response, bytes]:
             verb, chunks = "GET" if body is None else "POST", []
-            try:
-                with self._client.stream(verb, url, content=body, headers=headers) as response:
-                    for chunk in response.iter_bytes():
-                        if time.monotonic() > deadline:
-                            raise TimeoutError
-                        chunks.append(chunk)
-                outcome.set_result((response, b"".join(chunks)))
-            except Exception as error:
-                outcome.set_exception(error)
+            with client.stream(verb, url, content=body, headers=headers) as response:
+                for chunk in response.iter_bytes():
+                    if time.monotonic() > deadline:
+                        raise TimeoutError
+                    chunks.append(chunk)
+            return response, b"".join(chunks)
 
-        threading.Thread(target=read, daemon=True).start()
         try:
-            return outcome.result(self._timeout_seconds)
+            return self._lanes.submit(read).result(self._timeout_seconds)
         except (httpx2.RequestError, TimeoutError) as error:
             raise _connection_failure(error) from None
+
+
+def _load_certificates(url: httpx2.URL, trust_env: bool) -> ssl.SSLContext:
+    """Loading them takes as long as 30 requests, so plain HTTP gets a context that trusts none."""
+    if url.scheme == "http":
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return httpx2.create_ssl_context(trust_env=trust_env)
 
 
 def _connection_failure(error: BaseException | None) -> TransientError:
@@ -121,6 +130,7 @@ def _connection_failure(error: BaseException | None) -> TransientError:
     return Unavailable(f"The connection was dropped ({error}).")
 
 
+@cache
 def base64_slot(prefix: str = "", images: int = 1) -> orjson.Fragment:
     """A JSON string that a `Body` fills with the next of its images, separated by commas."""
     return orjson.Fragment(b'"%b%b"' % (prefix.encode(), b",".join([_SLOT] * images)))
