@@ -20,6 +20,7 @@ from crosslens.media.store import FrameStore
 from crosslens.models import Gateway, Provider
 from crosslens.runs import Attempt, Job, RunFolder, Shown, read_run, score_attempt
 from crosslens.scoring.credit import FREE_TEXT
+from crosslens.scoring.statistics import load_distributions
 
 
 def ask_questions(
@@ -68,10 +69,13 @@ def ask_questions(
                 if monitor
                 else asker.ask(due, keep)
             )
+        all_asked = max(1, len(due) - gateway.concurrency_of(model))
         with closing(attempts), progress(f"Asking {model.spec}", len(due)) as advance:
-            for attempt in attempts:
+            for count, attempt in enumerate(attempts, 1):
                 standing.add(attempt)
                 advance(failed=attempt.reply is None, note=standing.describe)
+                if count == all_asked:  # only waiting is left, and then the summary
+                    load_distributions()
 
 
 class _Standing:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from statistics import fmean
 from typing import NamedTuple
 
@@ -129,6 +130,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[at] = floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[at]))
     return adjusted
+
+
+def load_distributions() -> None:
+    """Import what intervals need, which takes 0.2 s, for a caller that is waiting anyway."""
+    import_module("scipy.special")
 
 
 def _critical_value(mean: Mean) -> float:
