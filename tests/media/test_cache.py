@@ -2,6 +2,7 @@
 
 import errno
 import os
+import random
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -169,3 +170,18 @@ def test_memory_of_results_is_bounded():
     for key in ["aaaa", "bbbb", "aaaa", "cccc", "aaaa", "bbbb"]:
         assert memo.get(key, lambda key=key: made.append(key) or key) == key
     assert made == ["aaaa", "bbbb", "cccc", "bbbb"]
+
+
+def test_any_choice_of_entries_is_read_back_however_they_lie_in_the_pack(tmp_path):
+    rng = random.Random(0)
+    stored = {str(n): rng.randbytes(rng.choice((0, 9, 30_000, 200_000))) for n in range(80)}
+
+    def produce(names, add):
+        for name in names:
+            add(name, stored[name])
+
+    shelf = Cache(tmp_path).shelf("video")
+    shelf.stock(stored, produce)
+    for count in (1, 2, 5, 20, 60, 80):
+        names = rng.sample(list(stored), count)
+        assert shelf.fetch(names, None) == {name: stored[name] for name in names}

@@ -32,8 +32,11 @@ class Memo(Generic[Value]):
         self._making = Locks()
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        with self._guard:
+            if key in self._values:
+                return self._values[key]
         with self._making[key]:
-            with self._guard:
+            with self._guard:  # another thread may have made it meanwhile
                 if key in self._values:
                     return self._values[key]
             value = make()

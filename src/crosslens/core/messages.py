@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import pybase64
@@ -31,7 +30,7 @@ class Generation:
     """Further fields of the request body, as the provider spells them."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Image:
     """An encoded picture. A frame also tells which camera it is from, and when."""
 
@@ -47,22 +46,19 @@ class Image:
         """Its `data` as a request carries it."""
         return pybase64.b64encode(self.data)
 
-    @cached_property
+    @property
     def digest(self) -> str:
         """A name for its bytes."""
-        origin: Image | None = vars(self).get("_origin")
-        return origin.digest if origin else xxhash.xxh3_128_hexdigest(self.data)
+        return xxhash.xxh3_128_hexdigest(self.data)
 
     def label(self, view: str, seconds: float | None) -> "Image":
-        """Return the same bytes as a frame of that view. The two share their digest.
+        """Return the same bytes as a frame of that view.
 
         Args:
             view: The camera's name.
             seconds: The frame's time on the shared clock, if it is known.
         """
-        frame = object.__new__(Image)  # a frozen class is slow to fill, and this runs per frame
-        vars(frame).update(vars(self), view=view, seconds=seconds, _origin=self)
-        return frame
+        return Image(self.data, self.media_type, view, seconds)
 
     def open(self) -> "Pillow.Image":
         """Return it as a Pillow image."""

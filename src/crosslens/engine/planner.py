@@ -29,7 +29,7 @@ from crosslens.core import (
 from crosslens.core.wording import join_parts
 from crosslens.engine.clock import Clock
 from crosslens.engine.user_sampler import UserSampler
-from crosslens.media.samplers import SAMPLERS, Sampler, Sampling
+from crosslens.media.samplers import SAMPLERS, Sampler, Sampling, Timelines
 from crosslens.media.store import FrameStore
 from crosslens.media.subtitles import lines_in_view
 from crosslens.runs import Job
@@ -159,29 +159,27 @@ class Planner:
     def _decode(self, video: Video, uses: Sequence[tuple[Question, int]]) -> None:
         self._store.timeline(video)
         wanted: set[int] = set()
+        timelines = cache(self._store.timeline)
         for question, view in uses:
             with suppress(QuestionError):  # it is raised again for that question alone
-                wanted.update(self._indices(question, view))
+                wanted.update(self._indices(question, view, timelines))
         self._store.prepare(video, wanted, self._render)
 
-    def _indices(self, question: Question, view: int) -> Sequence[int]:
-        job, timelines = self._job, self._store.timeline
-
-        def uniform(view: int) -> Sequence[int]:
-            return job.sample(question, view, timelines)
-
+    def _indices(self, question: Question, view: int, timelines: Timelines) -> Sequence[int]:
+        uniform = partial(self._job.sample, question, timelines=timelines)
         return self._sampler(Sampling(question, timelines, uniform), view)
 
     def _footage(self, question: Question) -> Footage:
         clips = []
+        timelines = cache(self._store.timeline)  # each look-up asks the disk whether it changed
         for position, view in enumerate(question.views):
             if not view.hidden:
-                timeline = self._store.timeline(view.video)
+                timeline = timelines(view.video)
                 frames = tuple(
                     Frame(
                         view.video, index, float(timeline.seconds[index]), self._render, view.name
                     )
-                    for index in self._indices(question, position)
+                    for index in self._indices(question, position, timelines)
                 )
                 lines = lines_in_view(self._job.subtitles.get(view.subtitles, ()), view, timeline)
                 clips.append(Clip(view, timeline, frames, lines))

@@ -12,10 +12,11 @@ import secrets
 import struct
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
+from typing import BinaryIO
 
 import orjson
 from xxhash import xxh3_64_intdigest
@@ -31,8 +32,8 @@ DEFAULT_GB = 50
 _FOOTER = struct.Struct("<QQ")
 _TALLY = "bytes-used"
 _TRIES = 10
-# Each system call lets another thread take the interpreter, which costs more than the call does.
-_READ_BYTES = 512 * 1024
+_SKIPPED_BYTES = 128 * 1024
+_READ_BYTES = 1024**2
 _OPEN_SHELVES = 256
 _KEPT_SHARE = 0.8
 _ABANDONED_SECONDS = 24 * 3600
@@ -40,6 +41,8 @@ _ABANDONED_SECONDS = 24 * 3600
 Add = Callable[[str, bytes], None]
 Produce = Callable[[list[str], Add], None]
 """Makes the named entries, and adds each from whichever thread."""
+_Entry = tuple[str, int, int, int]
+"""A name, an offset, a size and a checksum."""
 
 # By name, because a shelf may be forgotten and opened anew while it is being filled.
 _filling = Locks()
@@ -83,20 +86,15 @@ class Shelf:
     def _read(self, names: Collection[str]) -> dict[str, bytes]:
         """The entries that are there and whole."""
         self._lacks(names)
-        by_pack: dict[str, list[tuple[str, int, int, int]]] = {}
+        by_pack: dict[str, list[_Entry]] = {}
         for name in names:
             if entry := self._entries.get(name):
                 by_pack.setdefault(entry[0], []).append((name, *entry[1:]))
-        found = {}
+        found: dict[str, bytes] = {}
         for pack, entries in by_pack.items():
             try:
-                with open(os.path.join(self._folder, pack), "rb", _READ_BYTES) as file:
-                    for name, offset, size, checksum in sorted(entries, key=itemgetter(1)):
-                        file.seek(offset)
-                        data = file.read(size)
-                        if xxh3_64_intdigest(data) != checksum:
-                            raise ValueError
-                        found[name] = data
+                with open(os.path.join(self._folder, pack), "rb") as file:
+                    found.update(_read_entries(file, entries))
             except (OSError, ValueError) as error:
                 with self._lock:
                     self._drop(pack, delete=isinstance(error, ValueError))
@@ -157,6 +155,32 @@ class Shelf:
         if delete:
             with suppress(OSError):
                 (self._folder / pack).unlink()
+
+
+def _read_entries(file: BinaryIO, entries: Iterable[_Entry]) -> Iterator[tuple[str, bytes]]:
+    """Yield each entry's bytes, or raise `ValueError` at one that is corrupt.
+
+    Neighbours are read together, since each system call lets another thread take the interpreter,
+    which costs more than reading what lies between them.
+    """
+    runs: list[list[_Entry]] = []
+    start = end = -math.inf
+    for entry in sorted(entries, key=itemgetter(1, 2)):
+        _, offset, size, _ = entry
+        if offset - end > _SKIPPED_BYTES or offset - start > _READ_BYTES:
+            runs.append([])
+            start = offset
+        runs[-1].append(entry)
+        end = offset + size
+    for run in runs:
+        (_, first, _, _), (_, last, last_size, _) = run[0], run[-1]
+        file.seek(first)
+        block = file.read(last + last_size - first)
+        for name, offset, size, checksum in run:
+            data = block[offset - first : offset - first + size]
+            if xxh3_64_intdigest(data) != checksum:
+                raise ValueError
+            yield name, data
 
 
 class Cache:

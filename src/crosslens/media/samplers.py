@@ -73,11 +73,12 @@ def frame_at(timeline: Timeline, seconds: float) -> int:
 
 def _crossvid_frame(timeline: Timeline, seconds: float) -> int:
     """CrossVid's `int(seconds * fps)` wherever the rate is steady enough for it to be right."""
-    steady = min(int(seconds * timeline.fps), len(timeline) - 1)
-    around = enumerate(timeline.seconds[steady : steady + 2], steady)
-    if all(abs(time - frame / timeline.fps) <= _ROUNDING_SECONDS for frame, time in around):
-        return steady
-    return frame_at(timeline, seconds)
+    times, fps = timeline.seconds, timeline.fps
+    steady = min(int(seconds * fps), len(times) - 1)
+    for frame, time in enumerate(times[steady : steady + 2], steady):
+        if abs(time - frame / fps) > _ROUNDING_SECONDS:
+            return frame_at(timeline, seconds)
+    return steady
 
 
 def clip_spans(view: View, timeline: Timeline) -> list[tuple[float, float]]:

@@ -80,19 +80,19 @@ class FrameStore:
 
     def timeline(self, video: Video) -> Timeline:
         """Return a video's times and size. Several files or images have the size of the first."""
-        stills, recordings = self._list(video)
+        if isinstance(found := self._locate(video), FileTrack):
+            return self._describe(video, found).timeline
+        stills, recordings = found
         if recordings:
             return self._playlist(video, recordings).timeline
-        if not stills:
-            return self._describe(video, FileTrack.of(video.path, video.track)).timeline
         first = self._reader.index(FileTrack.of(stills[0]), is_image=True).timeline
         return replace(first, seconds=steady_seconds(len(stills), video.fps), fps=video.fps)
 
     def looks_as_in_format_1(self, video: Video) -> bool:
         """Tell whether version 0.1.0 showed the same track of a video, in the same shape."""
-        if any(self._list(video)):
+        if not isinstance(track := self._locate(video), FileTrack):
             return True
-        header = self._reader.index(FileTrack.of(video.path, video.track)).header
+        header = self._reader.index(track).header
         return header.is_preferred and (header.pixel_aspect == 1 or not video.square_pixels)
 
     def prepare(self, video: Video, indices: Iterable[int], render: Render) -> None:
@@ -141,36 +141,42 @@ class FrameStore:
 
     def _want(self, video: Video, indices: Collection[int], render: Render) -> list[_Wanted]:
         """Frames are filed under the identity of their file, so a changed file finds none."""
-        stills, recordings = self._list(video)
+        if isinstance(found := self._locate(video), FileTrack):
+            return [self._want_of_file(video, found, {i: str(i) for i in indices}, render)]
+        stills, recordings = found
         if stills:
             check_range(video.path, indices, len(stills))
             names = {index: short_name(identity(stills[index])) for index in sorted(indices)}
             paths = {name: stills[index] for index, name in names.items()}
             produce = partial(self._convert, video.path, paths, render)
             return [_Wanted(self._cache.shelf(stills[0], render), names, produce, stills)]
-        if not recordings:
-            return [self._want_of_file(video, video.path, {i: str(i) for i in indices}, render)]
         playlist = self._playlist(video, recordings)
         check_range(video.path, indices, len(playlist.timeline))
         by_file: dict[str, dict[int, str]] = defaultdict(dict)
         for index in sorted(indices):
             path, number = playlist.locate(index)
             by_file[path][index] = str(number)
-        return [self._want_of_file(video, path, own, render) for path, own in by_file.items()]
+        return [
+            self._want_of_file(video, FileTrack.of(path, video.track), own, render)
+            for path, own in by_file.items()
+        ]
 
     def _want_of_file(
-        self, video: Video, path: str, names: Mapping[int, str], render: Render
+        self, video: Video, track: FileTrack, names: Mapping[int, str], render: Render
     ) -> _Wanted:
-        track = FileTrack.of(path, video.track)
         aspect = self._reader.index(track).header.pixel_aspect if video.square_pixels else 1.0
         produce = partial(self._reader.decode, track, render, aspect)
         return _Wanted(self._cache.shelf(track, render, aspect), names, produce)
 
-    def _list(self, video: Video) -> Listing:
+    def _locate(self, video: Video) -> FileTrack | Listing:
+        """Return a plain video file as it is now, or else the images or recordings of a video."""
         if video.images or video.files:
             listing = list_media(video)
         else:
-            listing = self._listings.get(identity(video.path), partial(_list_unless_empty, video))
+            track = FileTrack.of(video.path, video.track)
+            listing = self._listings.get(track.version, partial(_list_unless_empty, video))
+            if not any(listing):
+                return track
         check_length(video.path, len(listing.images))
         return listing
 

@@ -61,7 +61,7 @@ class PromptWriter:
     def _show_clip(self, clip: Clip, as_video: bool) -> Sequence[Part]:
         offset = clip.view.offset_seconds
         parts: list[Part] = []
-        if as_video or self._subtitles == "at frames":
+        if as_video or self._subtitles == "at frames" or not clip.subtitles:
             parts += self._show_pictures([(f, f.seconds + offset) for f in clip.frames], as_video)
             parts += self._list_lines(clip)
         else:
