@@ -7,18 +7,37 @@ FILES = {
     "mine.py": """
 import json
 import helpers
+from argparse import Namespace
+from pathlib import Path
 from more import WORDS, shorten
 
 STEPS = {"first": "look"}
 calls = []
+HERE = Path(__file__).parent
+LOADED = json.loads((HERE / "settings.json").read_text())
+ARGUMENTS = Namespace()
+ARGUMENTS.scale, ARGUMENTS.threads = 20, 60
+totals = {"calls": [0]}
+
+class Tool:
+    def __init__(self):
+        self.sizes, self.uses = [448], []
+    def __call__(self):
+        self.uses.append(1)
+
+TOOLS = {"crop": Tool()}
 
 def unused(): return 1
 
 def method(context):
-    calls.append(context)
+    import late
+    calls.append([context, LOADED, HERE, ARGUMENTS.scale, TOOLS["crop"]()])
+    totals["calls"][0] += 1
     return json.dumps([helpers.phrase(), shorten(WORDS), STEPS, helpers.LIMIT])
 """,
     "helpers.py": "LIMIT = 3\ndef phrase(): return 'closer'\ndef other(): return 'apart'\n",
+    "late.py": "SIDE = 'left'",
+    "settings.json": '{"prompts": ["Describe"]}',
     "more.py": "WORDS: list = ['one']\ndef shorten(words): return words[:5]\n",
 }
 DESCRIBE = """
@@ -45,12 +64,15 @@ def unedited(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("closer", "further"), ("= 3", "= 4"), ("[:5]", "[:6]"), ("'one'", "'two'"), ("look", "ask")],
-)
+    [("closer", "further"), ("= 3", "= 4"), ("[:5]", "[:6]"), ("'one'", "'two'"), ("look", "ask"),
+     ("Describe", "Count"), ("20", "30"), ("448", "224"), ("left", "right")],
+)  # fmt: skip
 def test_an_edit_to_anything_that_a_method_uses_changes_its_digest(unedited, tmp_path, old, new):
     assert describe(tmp_path, old, new) != unedited
 
 
-@pytest.mark.parametrize(("old", "new"), [("return 1", "return 2"), ("apart", "aside")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("return 1", "return 2"), ("apart", "aside"), ("60", "70")]
+)
 def test_an_edit_to_what_it_does_not_use_keeps_its_digest(unedited, tmp_path, old, new):
     assert describe(tmp_path, old, new) == unedited

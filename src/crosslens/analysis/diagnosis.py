@@ -20,7 +20,14 @@ from crosslens.core.options import (
     split_names,
 )
 from crosslens.core.progress import notify
-from crosslens.engine import identify_weights, load_job, recall_replies, run_job
+from crosslens.engine import (
+    find_changed_reply,
+    identify_weights,
+    load_job,
+    recall_replies,
+    refuse_changed_files,
+    run_job,
+)
 from crosslens.models import Gateway, ModelLike, Provider, find_model, read_format_1
 from crosslens.models.embeddings import expand_judges
 from crosslens.runs import FORMAT, Job, RunFolder, read_run
@@ -29,6 +36,7 @@ from crosslens.scoring.credit import FREE_TEXT
 DEFAULT_STUDIES = ("video", "cameras", "order")
 DEFAULT_SAMPLE = 200
 
+_REMEDY = "Choose another --out"
 _STUDY_OF = {"blind": "video", "view": "cameras", "drop_view": "drop", "rotate": "order"}
 
 
@@ -61,7 +69,7 @@ def diagnose(
 ) -> Diagnosis:
     """Run ablations on a sample of the questions, each as a run inside `out`.
 
-    No request is sent twice, so the same call resumes, and more studies can be added later.
+    Stored replies are kept, so the same call resumes, and more studies can be added later.
 
     Args:
         benchmark: A name that `list_benchmarks` gives.
@@ -79,6 +87,7 @@ def diagnose(
     _refuse_other_results(home, job)
     gateway = Gateway(given, (usage for run in _runs(home) for usage in run.usage()), shares=True)
     identify_weights(provider, RunFolder(home / "plain"))
+    _continue_weights(home, job, provider, gateway)
     gateway.recall([*read_format_1(home), *(call for run in _runs(home) for call in run.calls)])
     if reuse is not None:
         recall_replies(gateway, reuse, job, provider)
@@ -131,6 +140,8 @@ class _Runner:
     def _run(self, name: str, job: Job) -> Sequence[Result]:
         notify(f"Run {name}: {len(job.questions):,} questions.")
         path = self.home / name
+        for earlier in [*self._results][:1]:  # a prompt file may have been edited since
+            refuse_changed_files(job, RunFolder(self.home / earlier), _REMEDY)
         judges = expand_judges(self.options.judge)
         RunFolder(path).copy_rulings(_runs(self.home), job, judges)
         summary = run_job(job, self.model, path, self.options, gateway=self.gateway)
@@ -148,6 +159,31 @@ def _refuse_other_results(home: Path, job: Job) -> None:
     plain = RunFolder(home / "plain")
     if plain.has_replies() and plain.manifest().protocol.data != job.protocol.data:
         raise InputError(f"{home} holds a diagnosis of another sample. {remedy}")
+
+
+def _continue_weights(home: Path, job: Job, model: Provider, gateway: Gateway) -> None:
+    """Refuse other weights before any study is paid for.
+
+    A Python model that nobody has named is put the plain questions again. If it gives every reply
+    as before, it is taken for the model that the folder holds.
+    """
+    begun = [RunFolder(home / name) for name in ("plain", "rotate")]
+    if (folder := next(filter(RunFolder.has_replies, begun), None)) is None:
+        return
+    if folder is not begun[0]:
+        job = job.select(replace(job.protocol, rotate=True), job.questions)
+    stored = folder.weights()
+    can_tell = model.is_unnamed and model.in_process and "revision" in stored
+    folder.refuse_another(job, model.spec, stored if can_tell else model.weights, _REMEDY)
+    refuse_changed_files(job, folder, _REMEDY)
+    if can_tell:
+        if id := find_changed_reply(folder, job, model, gateway):
+            raise InputError(
+                f"{model.spec} now replies otherwise to question {id}, so {home} may hold other "
+                f"weights. {_REMEDY}. If the model only samples, pass --revision "
+                f"{stored['revision']}."
+            )
+        model.weights = dict(stored)
 
 
 def _runs(home: Path) -> list[RunFolder]:

@@ -14,6 +14,7 @@ from crosslens.core.options import ServerOptions
 from crosslens.core.threads import concurrently
 from crosslens.engine.context import Context
 from crosslens.engine.methods import ask_once, vote
+from crosslens.engine.own_files import OwnFiles
 from crosslens.engine.planner import Planner, Upcoming
 from crosslens.engine.preflight import frames_advice
 from crosslens.engine.schedule import Room, Schedule, SharedPrefixes, list_uses
@@ -38,7 +39,7 @@ class Asker:
         self._planner = Planner(job, store)
         method = job.method or ask_once
         self._method = vote(method, job.protocol.samples) if job.protocol.samples > 1 else method
-        self._watch = Watch()
+        self._watch, self._files = Watch(), OwnFiles(job)
         self._halted = False
         self._schedule: Schedule[Upcoming] | None = None
         self._room = Room()
@@ -77,7 +78,8 @@ class Asker:
             return outcome
 
         # Nobody knows beforehand which frames a method will want.
-        with self._planner.decoding_ahead(questions, self._job.method is None) as upcoming:
+        ahead = self._planner.decoding_ahead(questions, self._job.method is None)
+        with self._files.reads.listen(), ahead as upcoming:
             self._schedule = schedule = Schedule(upcoming, uses_of, in_turn=caching == "per slot")
             schedule.allow(allowed)
             try:
@@ -136,7 +138,9 @@ class Asker:
         calls, self._has_replies = context.calls, True
         seconds = round(sum(call.seconds or 0 for call in calls), 4)
         reply = replace(reply, usage=Usage.total(call.usage for call in calls))
-        return Attempt(question.id, reply, "", media, len(calls), seconds), context.describe_shown()
+        files = self._files.confirm()
+        attempt = Attempt(question.id, reply, "", media, len(calls), seconds, files)
+        return attempt, context.describe_shown()
 
     def _run_method(self, question: Question, context: Context) -> Reply:
         try:
@@ -146,9 +150,8 @@ class Asker:
         except Exception as error:
             if self._job.method is None:
                 raise
-            self._crashes += (
-                1  # a bug would otherwise pay for the calls before it on every question
-            )
+            # A bug would otherwise pay for the calls before it on every question.
+            self._crashes += 1
             kind = StopError if self._crashes >= _CRASHES_TO_STOP else QuestionError
             raise kind(f"The method failed. {describe_failure(error)}") from error
         self._crashes = 0
@@ -158,9 +161,8 @@ class Asker:
         return own or as_reply(returned, "The method")
 
     def _hide_key(self, question: Question) -> Question:
-        if getattr(
-            self._job.benchmark, "cuts_clips", False
-        ):  # where each was cut from may be the answer
+        # Where each clip was cut from may be the answer.
+        if getattr(self._job.benchmark, "cuts_clips", False):
             question = replace(question, views=tuple(replace(v, spans=()) for v in question.views))
         return question.without_key()
 

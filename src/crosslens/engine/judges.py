@@ -60,12 +60,11 @@ class Judge(Protocol):
 class ModelJudge:
     """A language model, which decides inquiries. It is in memory only while it does."""
 
-    identity = None
-
     def __init__(self, name: str, server: ServerOptions, gateway: Gateway) -> None:
         self.name = name
         self._gateway, self._provider = gateway, find_provider(name, server)
         gateway.check(self._provider)
+        self.identity = self._provider.describe_code()
 
     def takes(self, case: Case) -> bool:
         return isinstance(case, Inquiry)
@@ -88,7 +87,8 @@ class ModelJudge:
                 verdict, problem = decide(due.case, judge.about(due.id).reply), ""
             except QuestionError as error:
                 verdict, problem = None, str(error)
-            keep(ruling := Ruling(due.id, self.name, due.digest, verdict, problem))
+            about = {"identity": self.identity} if self.identity else {}
+            keep(ruling := Ruling(due.id, self.name, due.digest, verdict, problem, about=about))
             return ruling
 
         with (

@@ -1,11 +1,13 @@
 """`--reuse`: an earlier run's replies, for wherever the very same request comes up again."""
 
+from contextlib import closing
 from pathlib import Path
 
 from crosslens.core import InputError
 from crosslens.core.options import PathLike
-from crosslens.core.progress import notify
+from crosslens.core.progress import notify, progress
 from crosslens.core.threads import concurrently
+from crosslens.engine.asker import Asker
 from crosslens.engine.planner import Planner
 from crosslens.engine.preflight import refuse_changed_media, refuse_missing_media
 from crosslens.media.store import FrameStore
@@ -28,6 +30,40 @@ def recall_replies(gateway: Gateway, earlier: PathLike, job: Job, model: Provide
     gateway.recall(read_format_1(home), reused=True)
     if RunFolder(home).exists():
         gateway.recall(_render_format_1(RunFolder(home), job, model), reused=True)
+
+
+def find_changed_reply(
+    folder: RunFolder, job: Job, model: Provider, gateway: Gateway
+) -> str | None:
+    """Ask a run's answered questions again, and return the first that gets another reply.
+
+    Nothing of the model's is stored. A method's second model keeps its replies, and its account.
+    """
+    replies = folder.replies()
+    questions = [q for q in job.questions if q.id in replies and not q.copy_of]
+    again = Gateway(gateway.spending)
+    again.budget = gateway.budget
+    again.recall(call for call in folder.calls if call.role == "helper")
+
+    def record(call: Call) -> None:
+        if call.role == "helper":
+            folder.calls.append(call)
+
+    with (
+        closing(folder),
+        FrameStore() as store,
+        again.reporting(record),
+        again.open(model) as channel,
+        closing(Asker(job, store, channel)) as asker,
+        closing(asker.ask(questions, lambda *kept: None)) as attempts,
+        progress(f"Checking that {model.spec} is unchanged", len(questions)) as advance,
+    ):
+        for attempt in attempts:
+            if attempt.reply is None or attempt.reply.text != replies[attempt.id].text:
+                return attempt.id
+            advance()
+    gateway.sent += again.sent
+    return None
 
 
 def _render_format_1(folder: RunFolder, job: Job, model: Provider) -> list[Call]:

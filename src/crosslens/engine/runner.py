@@ -25,6 +25,7 @@ from crosslens.core.score import PENDING
 from crosslens.engine.early_stop import Goal, Monitor
 from crosslens.engine.jobs import load_job, load_under
 from crosslens.engine.judges import Judge, embed_ahead, judge_replies, prepare_judges
+from crosslens.engine.own_files import refuse_changed_files
 from crosslens.engine.preflight import (
     refuse_changed_media,
     refuse_changed_prompts,
@@ -49,6 +50,9 @@ from crosslens.runs import (
     summarise,
     write_summary,
 )
+from crosslens.runs.results import NOT_ASKED
+
+_OTHERS = "Left to the other shards. Once they have ended, `crosslens score RUN` sums up."
 
 
 class RunStopped(StopError):
@@ -119,11 +123,17 @@ def run_job(
     shards = split_evenly(job.questions, count)
     mine = shards[number]
     refuse_unsuited(job, model)
+    if count > 1 and model.is_unnamed and not folder.has_replies():
+        raise InputError(
+            f"Nothing tells whether {model.spec} has the same weights in every shard. Give them "
+            "all one --revision, such as --revision v1."
+        )
     if not (ray and model.in_process):  # the workers' machines decide the precision
         identify_weights(model, folder)
         refuse_unsuited(job, model)  # its server may have told more
     with folder.writing(job, model.spec, model.weights, (number, count), labels):
         model.weights = dict(folder.weights())
+        refuse_changed_files(job, folder, "Choose another --out (--reuse keeps what still applies)")
         due = _find_due(folder, job, mine, options.allow_missing)
         gateway = gateway or _open_gateway(folder, options, shards, number)
         judges = prepare_judges(job, options, gateway, model, folder)
@@ -134,7 +144,11 @@ def run_job(
             recall_replies(gateway, reuse, job, model)
             if (earlier := RunFolder(reuse)).exists() and earlier.manifest().wording == job.wording:
                 folder.copy_rulings([earlier], job, [judge.name for judge in judges])
-        with gateway.recording(folder.calls), _summarising_if_stopped(folder, job, judges):
+        revision = model.weights.get("revision") if model.is_unnamed else None
+        with (
+            gateway.recording(folder.calls),
+            _summarising_if_stopped(folder, job, judges, revision),
+        ):
             is_whole = not due and folder.read_stop() is None  # a goal never cuts such a run back
             monitor = Monitor(goal, job, bool(judges)) if goal and not is_whole else None
             folder.write_stop(None)
@@ -151,7 +165,10 @@ def run_job(
         return summary
     ids = {question.id for question in mine}
     statuses = {result.score.status for result in scored.results if result.question.id in ids}
-    return replace(summary, shard_complete=not statuses & {*PENDING})
+    if statuses & {*PENDING}:
+        return replace(summary, shard_complete=False)
+    problems = {_OTHERS if why == NOT_ASKED else why: n for why, n in summary.problems.items()}
+    return replace(summary, shard_complete=True, problems=problems)
 
 
 def continue_job(folder: RunFolder, job: Job, options: ProtocolOptions) -> Job:
@@ -287,7 +304,10 @@ def _conclude(folder: RunFolder, job: Job, judges: Sequence[Judge]) -> tuple[Run
 
 
 @contextmanager
-def _summarising_if_stopped(folder: RunFolder, job: Job, judges: Sequence[Judge]) -> Iterator[None]:
+def _summarising_if_stopped(
+    folder: RunFolder, job: Job, judges: Sequence[Judge], revision: str | None = None
+) -> Iterator[None]:
+    """`revision` is one that was made up, and that has to be given to go on."""
     try:
         yield
     except StopError as error:
@@ -297,7 +317,10 @@ def _summarising_if_stopped(folder: RunFolder, job: Job, judges: Sequence[Judge]
             raise error from None
         raise RunStopped(str(error), summary) from error
     except KeyboardInterrupt:
-        notify("Interrupted. What has arrived is stored; the same command goes on from there.")
+        given = f", given the revision {revision}" if revision else ""
+        notify(
+            f"Interrupted. What has arrived is stored; the same command goes on from there{given}."
+        )
         with suppress(OSError, StopError):
             _conclude(folder, job, judges)
         raise

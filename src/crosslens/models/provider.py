@@ -93,7 +93,9 @@ class Provider(ABC):
         typed = server.base_url or filter(None, [os.environ.get(self.url_variable)])
         self.urls = list(dict.fromkeys(map(complete_url, typed)))
         self.usual_concurrency = 16
-        revision = server.revision or (not self.is_identifiable and UNNAMED + secrets.token_hex(3))
+        self.is_unnamed = not (server.revision or self.is_identifiable)
+        """Whether nothing tells its weights, so that its revision is made up."""
+        revision = UNNAMED + secrets.token_hex(3) if self.is_unnamed else server.revision
         self.weights: dict[str, Any] = {"revision": revision} if revision else {}
         """What is known of the weights so far. Every server has to agree with it."""
         self.confirmed: set[str | None] = set()
@@ -148,6 +150,10 @@ class Provider(ABC):
         It may raise `TransientError`, and gets its key from `read_key`.
         """
         return {}
+
+    def describe_code(self) -> str | None:
+        """Return a digest of the user's own code, if the model is that. It comes after `check`."""
+        return None
 
     def find_limits(self) -> Limits:
         """Return the limits that the service publishes."""

@@ -1,6 +1,7 @@
 """A suite's TOML file, read into the runs that it describes."""
 
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from crosslens.core.arguments import rename_flags
 from crosslens.core.code import is_reference
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.files import column_name, parse_as, read_toml
-from crosslens.core.options import Names, RunOptions, flag_of
+from crosslens.core.options import Names, RunOptions, as_names, flag_of
 from crosslens.core.values import quote_value, resolve_path
 from crosslens.models import split_spec
 from crosslens.runs import Labels
@@ -24,6 +25,7 @@ MOST_RUNS = 1000
 _OPTIONS = {item.name: item.type for item in fields(RunOptions)}
 _PATHS = ("prompts", "cues")
 _CODE = ("method", "sampler")
+_FOLDER_KINDS = ("hf", "st")
 _DEFAULT = "default"
 """TOML has no null, so in a sweep this word leaves an option unset."""
 _LONGEST_FOLDER = 120
@@ -41,6 +43,9 @@ class Pairing:
     benchmark: str
     data: Path
     model: str
+    """Its spec, as it is found from this process."""
+    spec: str
+    """What its runs call it, which stays the same when the suite's folder moves."""
     options: RunOptions
     keys: Mapping[str, str]
     """How the file spells each option that it sets."""
@@ -106,6 +111,7 @@ def _pair(path: Path, top: _Block) -> Iterator[Pairing]:
         sweep = {**top.sweep, **benchmark.sweep, **model.sweep}
         if (runs := runs + math.prod(map(len, sweep.values()))) > MOST_RUNS:
             raise InputError(f"{path} describes over {MOST_RUNS:,} runs. Sweep fewer values.")
+        spec = "/".join(split_spec(str(model.own["model"])))
         for chosen in product(*sweep.values()):
             assignments = [*top.options, *benchmark.options, *model.options, *chosen]
             swept = {key: each.written for key, each in zip(sweep, chosen, strict=True)}
@@ -113,7 +119,8 @@ def _pair(path: Path, top: _Block) -> Iterator[Pairing]:
                 Labels(name, title, swept),
                 _resolve_benchmark(path, str(benchmark.own.get("benchmark", title))),
                 _locate(path, benchmark.own["data"], f"{path}, [benchmarks.{title}], data"),
-                _resolve_model(path, str(model.own["model"])),
+                _resolve_spec(path, spec),
+                spec if is_reference(spec) else _resolve_spec(path, spec),
                 _merge(assignments),
                 {each.option: each.key for each in assignments},
             )
@@ -200,6 +207,10 @@ def _assign(path: Path, name: str, key: str, written: Any, where: str) -> _Assig
     value = parse_as(shape, str(written) if is_named_by_number else written, f"{where}, {key}")
     if name in _PATHS or (name in _CODE and is_reference(value)):
         value = str(_locate(path, value, f"{where}, {key}"))
+    elif name == "trained_on":
+        value = [str(_locate(path, each, f"{where}, {key}")) for each in as_names(value)]
+    elif name == "judge":
+        value = [_resolve_spec(path, each) for each in as_names(value)]
     try:
         RunOptions.parse({name: value})
     except InputError as error:
@@ -243,6 +254,10 @@ def _resolve_benchmark(path: Path, name: str) -> str:
     return str(resolve_path(path.parent, name)) if name.lower().endswith(".toml") else name
 
 
-def _resolve_model(path: Path, spec: str) -> str:
-    kind, name = split_spec(spec)
-    return f"{kind}/{resolve_path(path.parent, name) if is_reference(name) else name}"
+def _resolve_spec(path: Path, spec: str) -> str:
+    """Return the spec of a file or a checkpoint beside the suite, as it is found from here."""
+    kind, _, name = spec.strip().partition("/")
+    is_local = is_reference(name) or (kind in _FOLDER_KINDS and (path.parent / name).is_dir())
+    if not is_local or name.startswith(("/", "~")) or path.parent == Path.cwd():
+        return spec
+    return f"{kind}/{os.path.relpath(resolve_path(path.parent.resolve(), name))}"

@@ -1,5 +1,6 @@
 """`suite`: several models on several benchmarks, from one TOML file to one report."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from crosslens.engine import (
     identify_weights,
     load_job,
     prepare_judges,
+    refuse_changed_files,
     refuse_changed_media,
     refuse_missing_media,
     refuse_unsuited,
@@ -25,6 +27,8 @@ from crosslens.reporting.report import report
 from crosslens.runs import Job, RunFolder, Summary
 from crosslens.workflows.checks import Check, check
 from crosslens.workflows.suite_files import Pairing, read_suite
+
+_REMEDY = "Rename its table to start a new run"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,9 +60,14 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
     cap = described.max_cost if max_cost is None else max_cost
     runs = {pairing.name: RunFolder(home / pairing.name) for pairing in described.pairings}
     ready = [(pairing, *_prepare(pairing, runs[pairing.name])) for pairing in described.pairings]
+    unnamed = [model for _, _, model, _ in ready if model.is_unnamed]
+    for model in unnamed:  # with one made-up revision for all, one line in the file resumes them
+        model.weights["revision"] = unnamed[0].weights["revision"]
     summaries, stopped = {}, {}
+    latest: dict[object, RunFolder] = {}
     for number, (pairing, job, model, options) in enumerate(ready, 1):
         name, folder = pairing.name, runs[pairing.name]
+        code = job.protocol.method, job.protocol.sampler
         notify(f"Run {number} of {len(ready)}: {name}")
         if cap is not None:
             others = (use for run in runs.values() if run is not folder for use in run.usage())
@@ -69,12 +78,17 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
             folder.drop_judges(folder.judges() - {*options.judge})
         try:
             with _naming_keys(pairing):
+                # A prompt file may be edited between two runs, or while a model loads.
+                refuse_changed_files(job, earlier := latest.get(code, folder), _REMEDY)
                 summaries[name] = run_job(job, model, folder.path, options, labels=pairing.labels)
+                refuse_changed_files(job, earlier, _REMEDY)
         except StopError as error:
             stopped[name] = pairing.name_keys(str(error))
             notify(f"{name} stopped: {stopped[name]}")
             if isinstance(error, RunStopped) and folder.has_replies():
                 summaries[name] = error.summary
+        if name in summaries:
+            latest[code] = folder
     finished = [runs[name].path for name in summaries]
     index = report(finished, out=home / "report").index if finished else None
     complete = not stopped and all(summary.complete for summary in summaries.values())
@@ -111,10 +125,12 @@ def _prepare(pairing: Pairing, folder: RunFolder) -> tuple[Job, Provider, RunOpt
         job = continue_job(folder, job, pairing.options)
         options = replace(pairing.options, judge=tuple(select_judges(job, pairing.options)))
         model = find_model(pairing.model, pairing.options)
+        model.spec = pairing.spec
         refuse_unsuited(job, model)
         prepare_judges(job, options, Gateway(options), model, folder)
         weights = identify_weights(model, folder) if folder.has_replies() else model.weights
-        folder.refuse_another(job, model.spec, weights, "Rename its table to start a new run")
+        folder.refuse_another(job, model.spec, weights, _REMEDY)
+        refuse_changed_files(job, folder, _REMEDY)
         attempts = folder.latest_attempts()
         refuse_changed_media(job.questions, attempts)
         if not options.allow_missing:
@@ -128,4 +144,5 @@ def _naming_keys(pairing: Pairing) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{pairing.name}: {pairing.name_keys(str(error))}") from error
+        said = pairing.name_keys(re.sub(r"Choose another --out[^,.]*", _REMEDY, str(error)))
+        raise InputError(f"{pairing.name}: {said}") from error

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crosslens.core import Connection, InputError, Model, Reply, Request, StopError
-from crosslens.core.code import describe_failure, load_code, split_reference
+from crosslens.core.code import describe_code, describe_failure, load_code, split_reference
 from crosslens.core.model import as_reply
 from crosslens.core.options import ServerOptions
 from crosslens.models.provider import Provider
@@ -51,6 +51,9 @@ class PythonProvider(Provider):
                     "a request, or an object with reply_batch(requests)."
                 )
             self.usual_concurrency = 1  # a model in memory is seldom safe to call from threads
+
+    def describe_code(self) -> str | None:
+        return describe_code(load_code(self._reference)) if self._reference else None
 
     def connect(self, connection: Connection) -> Model:
         if hasattr(self._target, "reply_batch"):

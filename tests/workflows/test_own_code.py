@@ -1,0 +1,169 @@
+"""A project with its own model, method and judge, as it is edited, moved and run again."""
+
+import shutil
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+
+import crosslens
+from crosslens.analysis.chance import chance
+from tests.support.jobs import read_rows, write_questions, write_rows
+
+MODEL = """
+def answer(request): return "A"
+def judge(request): return '{"correct": true}'
+"""
+METHOD = """
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from string import Template
+
+HERE = Path(__file__).parent
+EARLY = Template((HERE / "early.txt").read_text())
+
+def zoom(question, context):
+    with ThreadPoolExecutor() as pool:
+        apart = pool.submit(lambda: (HERE / "apart.txt").read_text()).result()
+    with open(HERE / "log.txt") as log:
+        log.read()
+    with open(HERE / "log.txt", "a") as log:
+        log.write(question.id)
+    late = (HERE / f"{question.task}.txt").read_text()
+    return context.ask([*context.frames(), EARLY.substitute(), apart, late, question.text])
+"""
+SUITE = """
+frames = 2
+limit = 2
+[models.zoom]
+model = "py/mine.py:answer"
+method = "zoom.py:zoom"
+[benchmarks.custom]
+data = "data/questions.jsonl"
+[sweep]
+seed = [1, 2]
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    home = tmp_path / "project"
+    data = write_questions(home / "data", 4)
+    write_rows(data, [row | {"task": "late"} for row in read_rows(data)])
+    texts = dict.fromkeys(["early.txt", "apart.txt", "late.txt", "log.txt"], "Look.")
+    for name, text in (texts | {"mine.py": MODEL, "zoom.py": METHOD, "paper.toml": SUITE}).items():
+        (home / name).write_text(text)
+    return home
+
+
+@pytest.fixture
+def run(project):
+    usual = {"data": project / "data/questions.jsonl", "out": project / "run", "frames": 2}
+    return partial(crosslens.run, "custom", **usual, model=lambda request: "A", revision="v1")
+
+
+@pytest.mark.parametrize("name", ["early.txt", "apart.txt", "late.txt"])
+def test_a_run_is_not_resumed_once_a_file_that_its_method_read_is_edited(project, run, name):
+    run = partial(run, method=f"{project}/zoom.py:zoom")
+    first = run()
+    (project / name).write_text("Look closer.")
+    with pytest.raises(crosslens.InputError, match=name):
+        run()
+
+    seen = []
+    run(out=project / "new", model=lambda request: seen.append(request.text) or "A")
+    assert len(seen) == 4 and all("closer" in text for text in seen)
+    (project / name).write_text("Look.")
+    assert run() == first
+
+
+def test_an_edit_during_a_run_stops_it_before_a_reply_is_mixed_in(project, run):
+    def model(request):
+        if len((project / "log.txt").read_text()) > len("Look.q0"):
+            (project / "late.txt").write_text("Look closer.")
+        return "B" if "closer" in request.text else "A"
+
+    with pytest.raises(crosslens.RunStopped, match=r"late\.txt"):
+        run(method=f"{project}/zoom.py:zoom", model=model)
+    assert {*crosslens.dataframe(project / "run").reply.dropna()} - {""} == {"A"}
+
+
+def test_an_edit_between_two_runs_of_a_suite_stops_it(project):
+    (project / "mine.py").write_text(
+        "from pathlib import Path\n"
+        "class answer:\n"
+        "    def __init__(self):  # as each run begins\n"
+        "        with open(Path(__file__).with_name('late.txt'), 'a') as file: file.write('!')\n"
+        "    def __call__(self, request): return 'A'\n"
+    )
+    with pytest.raises(crosslens.InputError, match=r"late\.txt"):
+        crosslens.suite(project / "paper.toml")
+
+
+def test_a_suite_resumes_by_one_revision_after_its_folder_has_moved(project, monkeypatch):
+    first = crosslens.suite(project / "paper.toml").summaries
+    (revision,) = {summary.weights["revision"] for summary in first.values()}
+    moved = shutil.move(project, project.with_name("moved"))
+    (moved / "paper.toml").write_text(f'revision = "{revision}"\n{SUITE}')
+    asked = (moved / "log.txt").read_text()
+    monkeypatch.chdir(moved / "data")
+
+    again = crosslens.suite(moved / "paper.toml").summaries
+
+    assert [s.scores for s in again.values()] == [s.scores for s in first.values()]
+    assert (moved / "log.txt").read_text() == asked
+    assert {summary.model for summary in again.values()} == {"py/mine.py:answer"}
+    (moved / "late.txt").write_text("Look closer.")
+    with pytest.raises(crosslens.InputError, match=r"moved/late\.txt.*Rename its table"):
+        crosslens.suite(moved / "paper.toml")
+
+
+def test_a_judge_is_found_beside_the_suite_and_judges_again_once_edited(project):
+    row = {"videos": "cam0.mp4", "question": "What is seen?", "answer": "a grey wall"}
+    write_rows(project / "data/questions.jsonl", [row])
+    (file := project / "paper.toml").write_text(
+        'judge = "py/mine.py:judge"\nrevision = "v1"\n[models.a]\nmodel = "py/mine.py:answer"\n'
+        '[benchmarks.custom]\ndata = "data/questions.jsonl"'
+    )
+    assert crosslens.suite(file).summaries["custom/a"].scores["overall"].value == 1
+    (project / "mine.py").write_text(MODEL.replace("true", "false"))
+    assert crosslens.suite(file).summaries["custom/a"].scores["overall"].value == 0
+
+
+@pytest.mark.parametrize(("frames", "each"), [(2, 1), (6, 3), (24, 12)])
+def test_a_methods_frames_follow_the_budget(run, frames, each):
+    def method(question, context):
+        return "A" if [len(context.frames(view)) for view in (1, 2)] == [each] * 2 else "?"
+
+    assert run(method=method, frames=frames).counts["answered"] == 4
+
+
+def test_shards_of_unnamed_weights_are_refused_before_the_first_is_run(project, run):
+    with pytest.raises(crosslens.InputError, match="revision"):
+        run(shard="0/2", revision=None)
+    assert not (project / "run").exists()
+    assert "other shards" in "".join(run(shard="0/2").problems)
+
+
+def test_a_second_diagnosis_goes_on_only_if_an_unnamed_model_replies_as_before(project):
+    said, blind = {"letter": "A"}, []
+
+    def model(request):
+        blind.extend([] if request.frames else [request])
+        return said["letter"]
+
+    usual = {"data": project / "data/questions.jsonl", "out": project / "diagnosis", "frames": 2}
+    diagnose = partial(crosslens.diagnose, "custom", model=model, **usual)
+    diagnose(studies="video")
+    more = diagnose(studies="video,order")
+
+    # The plain questions once more, and three further rotations of each.
+    assert (more.complete, more.requests, len(blind)) == (True, 4 + 12, 4)
+    said["letter"] = "B"
+    with pytest.raises(crosslens.InputError, match="replies otherwise"):
+        diagnose(studies="video,think")
+    assert not (project / "diagnosis/think").exists()
+
+
+def test_a_guess_at_yes_or_no_is_right_half_of_the_time():
+    assert chance(SimpleNamespace(kind="yes_no", options=())) == 0.5
