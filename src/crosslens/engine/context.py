@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from crosslens.core import (
@@ -88,8 +88,9 @@ class Context:
         self._asked: list[tuple[Request, Generation]] = []
         self._requests: list[tuple[Provider, Request]] = []
         self._asking = threading.Lock()
+        self._prompts: dict[int | None, Prompt] = {}
 
-    @cached_property
+    @property
     def cameras(self) -> list[Camera]:
         """The views that may be looked at. An ablation such as `--blind` takes some away."""
         return [
@@ -241,16 +242,12 @@ class Context:
             self._question.id, Prompt(join_parts(parts), request.system, request.generation), sent
         )
 
-    @cached_property
-    def _prompt(self) -> Prompt:
-        return self._planner.plan(self._question)
-
-    def _plan(self, frames: int | None) -> Prompt:
-        return (
-            self._prompt
-            if frames is None
-            else self._planner.with_frames(frames).plan(self._question)
-        )
+    def _plan(self, frames: int | None = None) -> Prompt:
+        # In Python 3.11 a `cached_property` would make the threads of all questions take turns.
+        if frames not in self._prompts:
+            planner = self._planner if frames is None else self._planner.with_frames(frames)
+            self._prompts[frames] = planner.plan(self._question)
+        return self._prompts[frames]
 
     def _make_request(self, content: Content | Sequence[Content | Message]) -> Request:
         items = [content] if isinstance(content, Content) else list(content)
@@ -262,7 +259,7 @@ class Context:
                 "one of messages. It was given "
                 f"{quote_value([type(item).__name__ for item in items])}."
             )
-        generation, affinity = self._prompt.generation, self._question.cluster
+        generation, affinity = self._plan().generation, self._question.cluster
         return Request(parts or None, None, generation, affinity, messages=messages)
 
     def _render(self, parts: Sequence[Part]) -> list[Content]:
