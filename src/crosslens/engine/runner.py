@@ -50,7 +50,6 @@ from crosslens.runs import (
     summarise,
     write_summary,
 )
-from crosslens.runs.results import NOT_ASKED
 
 _OTHERS = "Left to the other shards. Once they have ended, `crosslens score RUN` sums up."
 
@@ -167,7 +166,8 @@ def run_job(
     statuses = {result.score.status for result in scored.results if result.question.id in ids}
     if statuses & {*PENDING}:
         return replace(summary, shard_complete=False)
-    problems = {_OTHERS if why == NOT_ASKED else why: n for why, n in summary.problems.items()}
+    unasked = {result.score.reason for result in scored.results if result.score.status == "unasked"}
+    problems = {_OTHERS if why in unasked else why: n for why, n in summary.problems.items()}
     return replace(summary, shard_complete=True, problems=problems)
 
 
