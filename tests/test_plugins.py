@@ -12,6 +12,7 @@ from crosslens import core
 from crosslens.benchmarks import Benchmark, Card, Inquiry, pooled
 from crosslens.cli.summaries import print_summary
 from crosslens.core import plugins
+from crosslens.models import Provider
 from crosslens.models.failures import http_failure
 from tests.support.jobs import write_questions
 from tests.support.server import Server
@@ -53,6 +54,27 @@ class Counting(Sloppy):
 
     def reply(self, request):
         return core.Reply("A", usage=self.usage)
+
+
+class Echo(Sloppy):
+    """Refuses every request, and quotes the key that it was given."""
+
+    def __init__(self, name, connection):
+        self.key = connection.api_key
+
+    def reply(self, request):
+        raise core.QuestionError(f"{len(self.key)} characters: {self.key}")
+
+
+class Acme(Provider):
+    url_variable, key_variable = "ACME_URL", "ACME_PASS"
+
+    def connect(self, connection):
+        return Echo(self.name, connection)
+
+
+class HostedAcme(Acme):
+    host = "acme.invalid"
 
 
 @pytest.fixture
@@ -126,6 +148,12 @@ def test_a_benchmark_that_is_new_to_the_package_is_checked_too(run, monkeypatch)
         run()
 
 
+def test_no_other_score_stands_in_for_a_misspelt_main_one(run, monkeypatch):
+    monkeypatch.setattr(Quiz, "card", replace(Quiz.card, main_score="overal"))
+    with pytest.raises(crosslens.InputError, match="Did you mean 'overall'"):
+        run()
+
+
 def test_a_bare_number_is_no_credit(run, monkeypatch):
     monkeypatch.setattr(Quiz, "grade", lambda *_: core.Grade("A", {"f1": 0.5}))
     with pytest.raises(TypeError, match="'f1' needs a Credit"):
@@ -194,6 +222,39 @@ def test_a_cost_is_shown_though_no_token_was_counted(run, install, capsys):
 @pytest.mark.parametrize("name", ["Retry-After", "retry-after"])
 def test_headers_may_come_in_any_letter_case(name):
     assert http_failure(429, {name: "30"}, b"").wait_seconds == 30
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "said"),
+    [
+        ("Echo", {}, "0 characters: "),
+        ("Echo", {"api_key_env": "MINE"}, "12 characters: [key]"),
+        ("Acme", {}, "9 characters: [key]"),
+        ("Acme", {"api_key_env": "MINE"}, "12 characters: [key]"),
+        ("HostedAcme", {"base_url": None}, "9 characters: [key]"),
+        ("HostedAcme", {}, "0 characters: "),  # the service's key is not for another server
+    ],
+)
+def test_a_provider_gets_its_key_and_never_shows_it(run, install, monkeypatch, kind, options, said):
+    install("provider", "acme", f"{__name__}:{kind}")
+    monkeypatch.setenv("ACME_PASS", "usual-one")
+    monkeypatch.setenv("MINE", "one-of-my-ow")
+    (problem,) = run(model="acme/x", **options).problems
+    assert problem.strip() == said.strip()
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("Acme", {"base_url": None}, "needs its server's address.*ACME_URL"),
+        ("Acme", {"api_key_env": "NOT_SET"}, "variable is not set"),
+        ("HostedAcme", {"base_url": None}, "ACME_PASS is not set"),
+    ],
+)
+def test_a_missing_address_or_key_is_named(run, install, kind, options, message):
+    install("provider", "acme", f"{__name__}:{kind}")
+    with pytest.raises(crosslens.InputError, match=message):
+        run(model="acme/x", **options)
 
 
 def test_two_packages_cannot_share_a_name(run, install):

@@ -29,7 +29,11 @@ class Model(Protocol):
     """What a provider makes for each address."""
 
     def reply(self, request: Request) -> Reply:
-        """Answer once, or raise `TransientError`, `QuestionError` or `StopError`."""
+        """Answer once, or raise `TransientError`, `QuestionError` or `StopError`.
+
+        A run records `request.generation` as sent. Raise `StopError` for a setting that you cannot
+        send, or take it out in `Provider.adjust`.
+        """
 
     def close(self) -> None:
         """Release connections or weights."""

@@ -85,6 +85,7 @@ class Gateway:
     def check(self, provider: Provider) -> None:
         """Refuse a model that lacks its key, its packages or, under a cap, its price."""
         provider.check()
+        provider.read_key()
         self._make_meter(provider)
 
     def concurrency_of(self, provider: Provider) -> int:
@@ -184,7 +185,7 @@ class Gateway:
                     timeout = _FLEX_TIMEOUT_SECONDS
                 self._clients[provider] = Client(
                     provider,
-                    Connection(None, self.concurrency_of(provider), timeout),
+                    Connection(None, self.concurrency_of(provider), timeout, provider.read_key()),
                     self._make_meter(provider),
                     record=lambda call: self._record(call),  # whichever is in force by then
                     recall=lambda name: self.known.get((_ANY_QUESTION, name)),
