@@ -14,10 +14,10 @@ from random import Random
 
 from crosslens.construction.claims import Value
 from crosslens.construction.cues import CueTally, Posed
-from crosslens.construction.excerpts import Cut
 from crosslens.construction.families import Recipe
 from crosslens.construction.families.draft import Distractor, Draft
 from crosslens.construction.index import IndexedScene
+from crosslens.construction.shots import Cut
 
 OPTIONS = 4
 _TRIES = 24

@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosslens.construction.budget import FrameBudget
-from crosslens.construction.excerpts import Cut, Excerpt
+from crosslens.construction.excerpts import Excerpt
 from crosslens.construction.graph import Box, Entity, Event, Scene
+from crosslens.construction.shots import Cut
 from crosslens.core.moments import INSTANT_SECONDS, LEGIBLE_PIXELS
 
 _LENGTHS = (4, 6, 8, 12, 16, 20, 24, 30, 36, 45, 60, 90, 120)

@@ -45,9 +45,14 @@ def recorded(excerpt: Excerpt, rng: Random) -> Draft | None:
     if not footage.several or act.thing or len(event.cameras) > 1 or event.start == event.end:
         return None
     act, (camera,) = replace(act, camera=""), event.cameras
+    alike = [
+        e
+        for e in footage.by_action[act.action]
+        if footage.near(e, excerpt.start, excerpt.end) and excerpt.fits(act, e)
+    ]
 
     def is_worse(other: str) -> bool:
-        if records := excerpt.with_cameras([other]).matches(act):
+        if records := [e for e in alike if other in e.cameras]:
             is_same = all(event.occurrence and e.occurrence == event.occurrence for e in records)
             return is_same and _looks_smaller(excerpt, records[0], event)
         # With local ids, a camera that overlaps this one may show it without a record of that.
