@@ -79,3 +79,10 @@ def test_a_time_that_fits_either_clock_is_refused(tmp_path, timed):
 
     with pytest.raises(crosslens.InputError, match="0 s for Video 1, 4 s for Video 2"):
         ask(tmp_path, timed | {"videos": videos})
+
+
+def test_one_question_is_asked_on_the_shared_clock_too(tmp_path):
+    videos = [tmp_path / name for name in film(tmp_path, "gate/142500", "yard/142504")]
+    seen = []
+    crosslens.ask(videos, "When?", model=lambda request: seen.append(request) or "5", frames=4)
+    assert [frame.seconds for frame in seen[0].frames] == pytest.approx([0, 5.9, 4, 9.9])

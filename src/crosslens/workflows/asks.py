@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from crosslens.benchmarks.table.clocks import Aligner, list_offsets
 from crosslens.core import InputError, Question, QuestionError, Video, View
 from crosslens.core.errors import join_names
 from crosslens.core.options import AskOptions, PathLike, user_path
@@ -21,7 +22,8 @@ def ask(
     """Put one question to a model, with the frames that `run custom` would show. Nothing is stored.
 
     Args:
-        videos: Video files, or folders of frames. They are shown as Video 1, Video 2 and so on.
+        videos: Video files, or folders of recordings or frames. They are shown as Video 1,
+            Video 2 and so on.
         question: The question, which is sent as it is.
         model: A spec or a Python object, as for `run`.
         **options: Any field of `AskOptions`, such as `base_url`, `frames` or `method`.
@@ -38,9 +40,7 @@ def ask(
         for n, path in enumerate(map(user_path, paths), 1)
     )
     job = make_job("custom", chosen, {"instruction.open": ""})
-    job = job.select(
-        job.protocol, [Question(id="1", task="ask", kind="open", text=question, views=views)]
-    )
+    job = job.select(job.protocol, [_make_question(question, views)])
     job = job.with_subtitles() if chosen.subtitles else job
     refuse_unsuited(job, provider := find_provider(model, chosen))
     if missing := missing_media(job, job.questions):
@@ -58,3 +58,12 @@ def ask(
             "The model refused." if reply.finish == "refused" else "The reply hit the output limit."
         )
     return reply.text or reply.reasoning
+
+
+def _make_question(text: str, views: tuple[View, ...]) -> Question:
+    plain = Question(id="1", task="ask", kind="open", text=text, views=views)
+    with FrameStore() as store:
+        question = Aligner(store).shift(plain)
+    if question is not plain:
+        notify(f"By their files' names, the videos start at {list_offsets(question)}.")
+    return question

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from crosslens.benchmarks.table.daytimes import DaytimeReader
 from crosslens.core import MediaError, Question, Video
 from crosslens.core.errors import join_names
 from crosslens.core.progress import notify
@@ -33,21 +34,38 @@ class Aligner:
 
     def __init__(self, store: FrameStore) -> None:
         self._store, self._find_camera = store, cache(_find_camera)
+        self._daytimes = DaytimeReader(store)
         self._aligned: list[Question] = []
 
-    def align(self, question: Question, row: Row) -> Question:
-        if not (offsets := self._find_offsets(question)):
+    def shift(self, question: Question) -> Question:
+        """Return the question with its cameras' offsets, or itself if their names give none."""
+        if len(question.views) < 2 or not (offsets := self._find_offsets(question)):
             return question
         pairs = zip(question.views, offsets, strict=True)
-        views = tuple(replace(view, offset_seconds=offset) for view, offset in pairs)
-        aligned = replace(question, views=views)
+        return replace(question, views=tuple(replace(v, offset_seconds=by) for v, by in pairs))
+
+    def align(self, question: Question, row: Row) -> Question:
+        """Shift a row's question, unless that leaves it unclear what the row's times mean."""
+        if converted := self._daytimes.convert(question, row):
+            return converted
+        if (aligned := self.shift(question)) is question:
+            return question
         words = "\n".join([question.text, *question.options])
         if question.kind in ("interval", "moment") or _NAMES_A_TIME.search(words):
             raise row.error(
                 "offset",
                 "By their files' names its cameras start at different times, so it is unclear "
-                f"where its own times count from. Give the offsets ({_list_offsets(aligned)}) if "
-                "they count from the first camera's start, or an offset of 0 if from each video's.",
+                f"where its own times count from. Give the offsets ({list_offsets(aligned)}) if "
+                "they count from the first camera's start, or an offset of 0 if from each video's. "
+                "A key may also be a time of day, such as 10:00:05.",
+            )
+        if row.keys() & {"start", "end", "time_range"}:
+            raise row.error(
+                "start",
+                "By their files' names its cameras start at different times "
+                f"({list_offsets(aligned)}), so one span would show other moments in each. Write "
+                "it as times of day, such as 10:00:05, or give each video its own. An offset of 0 "
+                "keeps it as it is.",
             )
         self._aligned.append(aligned)
         return aligned
@@ -57,7 +75,7 @@ class Aligner:
             first = self._aligned[0]
             notify(
                 f"The cameras of {len(self._aligned):,} question(s) are put on one clock by the "
-                f"times in their files' names, as in {first.id}: {_list_offsets(first)}. An "
+                f"times in their files' names, as in {first.id}: {list_offsets(first)}. An "
                 "`offset` of your own replaces that."
             )
 
@@ -90,5 +108,5 @@ def _find_camera(video: Video) -> _Camera | None:
     return _Camera(min(starts), last_start, Video(last_path, track=video.track))
 
 
-def _list_offsets(question: Question) -> str:
+def list_offsets(question: Question) -> str:
     return join_names((f"{view.offset_seconds:g} s for {view.name}" for view in question.views), 4)

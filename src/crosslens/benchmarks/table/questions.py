@@ -110,7 +110,7 @@ class _Builder:
             tags=tags | mark_doubtful_times(row),
             rubric=rubric,
         )
-        is_settled = self._is_published or len(question.views) < 2 or states_offset(row)
+        is_settled = self._is_published or not question.views or states_offset(row)
         return question if is_settled else self._aligner.align(question, row)
 
     def build_faulty(self, written: Row, place: int, problem: str, beside: Question) -> Question:
