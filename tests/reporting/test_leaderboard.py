@@ -11,7 +11,7 @@ from crosslens.benchmarks import Published, find_benchmark
 from crosslens.reporting.leaderboard.protocols import compare_submission
 from crosslens.reporting.leaderboard.records import Submission
 from tests.support.boards import contents, edited, quiz_run, write_quiz
-from tests.support.jobs import cli, write_rows
+from tests.support.jobs import cli, read_rows, write_rows
 from tests.support.server import Server
 
 HOME = "results/leaderboard"
@@ -289,3 +289,14 @@ def test_a_benchmarks_own_faulty_questions_keep_no_run_off_the_board(quiz, monke
     assert leaderboard_check("custom", data=quiz, rescore="all").passed
     with pytest.raises(InputError, match="incomplete"):
         leaderboard_add(quiz_run(quiz, "short", "AAAAAAA"), data=quiz)
+
+
+def test_a_long_page_is_built_again(tmp_path):
+    quiz = write_quiz(tmp_path / "quiz", 600)
+    write_rows(quiz, [row | {"task": f"the task of {row['id']}"} for row in read_rows(quiz)])
+    crosslens.leaderboard_add(quiz_run(quiz, "m", "A" * 600), data=tmp_path / "board")
+
+    for _ in range(2):
+        crosslens.leaderboard_build("custom", data=tmp_path / "board", out=tmp_path / "site")
+
+    assert (tmp_path / "site/index.html").stat().st_size > 2**16

@@ -62,15 +62,17 @@ def write_json(path: Path, document: object) -> Path:
 def refuse_overwrite(path: Path, option: str, mark: bytes = b"") -> None:
     """Refuse to replace a file that holds anything which crosslens did not write.
 
-    A file is ours if `mark` stands near its start, or if it is as `guard_writes` left it. `option`
+    A file is ours if `mark` stands near either end, or if it is as `guard_writes` left it. `option`
     is the flag by which the user can choose another place.
     """
     if not path.exists() or path.is_dir():
         return
     if path.is_file():
         with path.open("rb") as file:
-            start = file.read(_MARK_WITHIN_BYTES)
-        if not start or (mark and mark in start) or _receipt(path).exists():
+            ends = file.read(_MARK_WITHIN_BYTES)
+            file.seek(max(0, path.stat().st_size - _MARK_WITHIN_BYTES))
+            ends += file.read()
+        if not ends or (mark and mark in ends) or _receipt(path).exists():
             return
     raise InputError(
         f"{path} is another file, which would be lost. Move it away, or choose another {option}."
