@@ -26,8 +26,11 @@ from crosslens.runs import (
 
 LEAST_AGREEMENT = 0.9
 """Runs are of the same questions if this share of their common ids agrees."""
-LEAST_OVERLAP = 0.5
+_LEAST_OVERLAP = 0.5
 """Runs are paired if they have this share of the smaller one's questions in common."""
+
+Shown = tuple[Question, Sequence[str]]
+"""A question, with the digests of the videos that a run showed for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +83,7 @@ class Comparison:
 
 
 def compare(*runs: PathLike | Sequence[PathLike], by: str | None = None) -> list[Comparison]:
-    """Compare each further run with the first.
+    """Compare each further run with the first, or in a suite's folder each with its like.
 
     Args:
         *runs: Runs' folders, or folders of runs.
@@ -89,23 +92,66 @@ def compare(*runs: PathLike | Sequence[PathLike], by: str | None = None) -> list
     paths = [path for given in runs for path in runs_in(given)]
     if len(paths) < 2:
         raise InputError("Give two or more runs. The first is the baseline.")
-    return compare_runs([read_run(run) for run in paths], by)
+    found = [read_run(path) for path in paths]
+    is_suite = len(runs) == 1 and _names_one_folder(runs[0])
+    pairs = _pair_suite(found) if is_suite else []
+    return _compare_pairs(pairs, by) if pairs else compare_runs(found, by)
 
 
 def compare_runs(runs: Sequence[Run], by: str | None = None) -> list[Comparison]:
-    """`compare` for runs that have been read. Holm's correction spans all their differences."""
+    """`compare` for runs that have been read."""
+    return _compare_pairs([(runs[0], run) for run in runs[1:]], by)
+
+
+def is_same_showing(old: Shown, new: Shown) -> bool:
+    """Tell whether two runs asked one question on the same footage, however each was ablated."""
+    if not is_same_question(old[0], new[0]):
+        return False
+    seen = _by_view(*new)
+    return all(is_same_content(seen.get(at, own), own) for at, own in _by_view(*old).items())
+
+
+def can_pair(same: int, common: int, smaller: int) -> bool:
+    """Tell whether runs are paired, if so many of their common ids are the same question."""
+    # Generated benchmarks reuse ids and templates, so a few questions may agree by accident.
+    return same >= max(LEAST_AGREEMENT * common, _LEAST_OVERLAP * smaller)
+
+
+def _names_one_folder(given: PathLike | Sequence[PathLike]) -> bool:
+    return isinstance(given, str) or not isinstance(given, Sequence) or len(given) == 1
+
+
+def _pair_suite(runs: Sequence[Run]) -> list[tuple[Run, Run]]:
+    """Give each run the first of its benchmark with the same swept values, or else seed."""
+    firsts: dict[object, Run] = {}
+    pairs = []
+    for run in runs:
+        if run.labels is None:
+            return []
+        benchmark, sweep = run.labels.benchmark, run.labels.sweep
+        keys = (benchmark, frozenset(sweep.items())), (benchmark, sweep.get("seed"))
+        likes = [firsts.setdefault(key, run) for key in keys]
+        pairs += [(like, run) for like in likes if like is not run][:1]
+    return pairs
+
+
+def _compare_pairs(pairs: Sequence[tuple[Run, Run]], by: str | None) -> list[Comparison]:
+    """Holm's correction spans all their differences."""
     if by is not None:
-        tags = {tag.casefold(): tag for run in runs for q in run.job.questions for tag in q.tags}
+        questions = (q for pair in pairs for run in pair for q in run.job.questions)
+        tags = {tag.casefold(): tag for question in questions for tag in question.tags}
         if by.casefold() not in tags:
             raise unknown("tag", by, tags.values() or ["none"])
         by = tags[by.casefold()]
-    comparisons = [_compared(runs[0], run, by) for run in runs[1:]]
+    comparisons = [_compared(before, after, by) for before, after in pairs]
     family = iter(correct_together([found for each in comparisons for found in each.differences]))
-    corrected = [[next(family) for _ in each.differences] for each in comparisons]
-    return [
-        replace(each, differences=found, main=_find_main(runs[0], found))
-        for each, found in zip(comparisons, corrected, strict=True)
-    ]
+    corrected = []
+    for (before, _), each in zip(pairs, comparisons, strict=True):
+        found = [next(family) for _ in each.differences]
+        if stop := each.early_stop:  # it watched one score, and ended once that alone was clear
+            found = [replace(d, p_holm=d.p) if d.name == stop.score else d for d in found]
+        corrected.append(replace(each, differences=found, main=_find_main(before, found)))
+    return corrected
 
 
 def _find_main(baseline: Run, differences: Sequence[Difference]) -> Difference | None:
@@ -118,12 +164,13 @@ def _find_main(baseline: Run, differences: Sequence[Difference]) -> Difference |
 def _compared(before: Run, after: Run, by: str | None) -> Comparison:
     old, new = _originals(before), _originals(after)
     common = [id for id in old if id in new]
-    media = _media(before), _media(after)
-    same = [id for id in common if _is_same(old[id].question, new[id].question, media)]
-    # Generated benchmarks reuse ids and templates, so a few questions may agree by accident.
-    is_paired = len(same) >= max(
-        LEAST_AGREEMENT * len(common), LEAST_OVERLAP * min(len(old), len(new))
-    )
+    was, now = _media(before), _media(after)
+    same = [
+        id
+        for id in common
+        if is_same_showing((old[id].question, was.get(id, ())), (new[id].question, now.get(id, ())))
+    ]
+    is_paired = can_pair(len(same), len(common), min(len(old), len(new)))
     named = {"benchmark": (before.job.name, after.job.name), "model": (before.model, after.model)}
     protocol = {name: values for name, values in named.items() if values[0] != values[1]}
     told = {
@@ -190,14 +237,6 @@ def _unpaired(before: Run, after: Run, by: str | None, share: float | None) -> l
         pairs.append((mean_of("mean of these tasks", olds), mean_of("", news)))
     pairs += [(old[name], new[name]) for name in old if name in new and name not in tasks]
     return unpaired_differences(pairs, before.results, after.results, share)
-
-
-def _is_same(old: Question, new: Question, media: Sequence[Mapping[str, Sequence[str]]]) -> bool:
-    """Whether two questions of one id are one question, however each was ablated."""
-    if not is_same_question(old, new):
-        return False
-    shown = [_by_view(q, seen.get(q.id, ())) for q, seen in zip((old, new), media, strict=True)]
-    return all(is_same_content(shown[1].get(at, seen), seen) for at, seen in shown[0].items())
 
 
 def _by_view(question: Question, fingerprints: Sequence[str]) -> dict[int, str]:

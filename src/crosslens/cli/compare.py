@@ -39,7 +39,7 @@ def command(
         print("* p < 0.05 after Holm's correction over all rows. Intervals hold for one row each.")
     worse = [c for c in comparisons if fail_if_worse is not None and c.is_worse_by(fail_if_worse)]
     for comparison in worse:
-        notify(f"{comparison.after} is clearly worse by more than {fail_if_worse:g} points.")
+        notify(f"{comparison.after} is clearly worse by more than {fail_if_worse:g} point(s).")
     raise typer.Exit(1 if worse or any(comparison.pending for comparison in comparisons) else 0)
 
 
@@ -59,7 +59,8 @@ def _print(comparison: "Comparison") -> None:
     if stop := comparison.early_stop:
         lines.append(
             f"A run was watched for an early stop, and ended after {stop.questions:,} of "
-            f"{stop.of:,} questions. The intervals and p-values allow for that."
+            f"{stop.of:,} questions. The intervals and p-values allow for that, and that of "
+            f"{stop.score} needs no correction."
         )
     if comparison.only_before or comparison.only_after:
         lines.append(

@@ -1,15 +1,15 @@
 """What stands beside the headline: all that makes the runs incomplete or unlike, and why."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from crosslens.core.errors import join_names
 from crosslens.reporting.private import label
 from crosslens.reporting.protocols import summarise_protocol
 from crosslens.reporting.report.entries import RunEntry
-from crosslens.reporting.report.protocol import warn_of_differences
+from crosslens.reporting.report.protocol import name_sections, warn_of_differences
 from crosslens.reporting.report.reasons import Reason
 from crosslens.reporting.report.sections import Section
 
@@ -34,6 +34,10 @@ class Caution:
     text: str
     anchor: str
     """The part of the scores page that says more."""
+    page: str = ""
+    """That page, if it is another."""
+    is_about_form: bool = False
+    """It tells of replies that earned nothing for their form, in a run that is whole."""
 
 
 def list_cautions(section: Section, reasons: Sequence[Reason]) -> list[Caution]:
@@ -55,6 +59,20 @@ def list_cautions(section: Section, reasons: Sequence[Reason]) -> list[Caution]:
     return cautions
 
 
+def merge_cautions(cautions: Mapping[Section, Sequence[Caution]]) -> list[Caution]:
+    """Return all benchmarks' cautions for their common page. What several share is said once."""
+    unlike = [section for section in cautions if warn_of_differences(section)]
+    merged = [Caution(text, "protocol", unlike[0].page) for text in warn_of_differences(*cautions)]
+    places = defaultdict(list)
+    for section, own in cautions.items():
+        for caution in own[len(warn_of_differences(section)) :]:
+            places[caution].append(section)
+    for caution, sections in sorted(places.items(), key=lambda pair: pair[0].is_about_form):
+        where = name_sections([section.title for section in sections], len(cautions))
+        merged.append(replace(caution, text=f"On {where}. {caution.text}", page=sections[0].page))
+    return merged
+
+
 def describe_shared_settings(section: Section) -> str:
     first, *rest = (summarise_protocol(entry.run.protocol) for entry in section.entries)
     return ", ".join(phrase for phrase in first if all(phrase in other for other in rest))
@@ -69,7 +87,7 @@ def _find_losses(entries: Sequence[RunEntry]) -> Iterator[Caution]:
             text = f"{worst.name}: {counts[status]:,} of {counts['total']:,} replies {what}."
             if others := [entry.name for entry in notable if entry is not worst]:
                 text += f" It is {_NOTABLE_SHARE:.0%} or more for {join_names(others, 1)} too."
-            yield Caution(text, "outcomes")
+            yield Caution(text, "outcomes", is_about_form=True)
 
 
 def _find_cautions(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, get_args
 
+from crosslens.analysis.comparison import Shown
 from crosslens.analysis.error_labels import ErrorAnalysis, read_error_labels
 from crosslens.benchmarks import Result
 from crosslens.core import Metric, Question
@@ -89,6 +90,10 @@ class RunEntry:
     @property
     def is_cut_short(self) -> bool:
         return self.run.share is not None and self.run.share < 1
+
+    def show(self, id: str) -> Shown:
+        """Return one of its questions as `compare` tells it from another."""
+        return self.originals[id], self.attempts[id].media if id in self.attempts else ()
 
     def name_score(self, name: str) -> str:
         judges = (j for j in self.run.protocol.judges if name.startswith(f"{j}/"))

@@ -10,10 +10,11 @@ from crosslens.reporting.report.charts import DifferenceChart, Gap
 from crosslens.reporting.report.columns import split_section
 from crosslens.reporting.report.entries import RunEntry, is_rankable
 from crosslens.reporting.report.paper import list_averages
-from crosslens.reporting.report.rankings import Ranking, rank, rank_score, reverse
+from crosslens.reporting.report.rankings import Ranking, list_standings, rank, rank_score, reverse
 from crosslens.reporting.report.repeats import measure_spread
 from crosslens.reporting.report.scores import Levels
 from crosslens.reporting.report.sections import TASK, Section
+from crosslens.reporting.report.sweeps import compare_at_equal_settings
 from crosslens.reporting.report.tables import format_points, score_cell
 from crosslens.reporting.report.topics import Exhibit, link
 from crosslens.runs import Difference, correct_together
@@ -40,7 +41,9 @@ def write_headline(section: Section, levels: Levels) -> Headline:
         return _describe_two(section)
     ranking = rank_score(section, section.main_score)
     headline = _describe_many(ranking, _say_score(section.main_score), len(section.means))
-    return replace(headline, details=[*headline.details, *_find_task_leaders(section, ranking)])
+    matched = compare_at_equal_settings(list_standings(section, section.main_score), ranking)
+    details = [*headline.details, *_find_task_leaders(section, ranking), *matched]
+    return replace(headline, details=details)
 
 
 def write_overall_headline(sections: Sequence[Section]) -> Headline:
@@ -59,7 +62,9 @@ def write_overall_headline(sections: Sequence[Section]) -> Headline:
             "No two models are complete on every benchmark, so each benchmark stands alone."
         )
     if len(models) > 2:
-        return _describe_many(ranking, what, len(models))
+        headline = _describe_many(ranking, what, len(models))
+        matched = compare_at_equal_settings(standings, ranking)
+        return replace(headline, details=[*headline.details, *matched])
     best, ((other, gap),) = ranking.best[0], ranking.gaps.items()
     found = []
     for section in sections:
@@ -147,8 +152,6 @@ def _describe_two(section: Section) -> Headline:
     parts = [found[name] for name in section.parts if name in found and name != lead.name]
     if lead.value < 0:
         best, other, lead, parts = other, best, reverse(lead), list(map(reverse, parts))
-    if comparison.early_stop:  # its test was of the main score alone
-        lead = replace(lead, p_holm=lead.p)
     links = _link_tasks(section)
     headline = _describe_lead(
         best.name, other.name, _say_score(lead.name), lead, parts, links, "task"

@@ -105,15 +105,17 @@ def _make_table(
         else rank(h.averages, by_rule=by_rule)
         for h in headings
     ]
+    entries = [entry for own in models.values() for entry in own.values()]
+    everywhere = _find_common_cautions(entries) if len(models) > 1 else []
     rows = []
     for name, own in models.items():
-        cautions = [entry.cautions for entry in own.values()]
-        common = [text for text in cautions[0] if all(text in each for each in cautions)]
+        common = _find_common_cautions(list(own.values()))
         frames = [_count_frames(own.get(section)) for section in levels]
         given = {_count_frames(entry) for entry in own.values()}
         columns = zip(headings, rankings, strict=True)
+        head = remark_cell(name, common, next(iter(own.values())).colour)
         rows.append([
-            remark_cell(name, common, next(iter(own.values())).colour),
+            replace(head, small=", ".join(text for text in common if text not in everywhere)),
             Cell(" / ".join(frames) if len(given) > 1 else given.pop()),
             *(_mark_cell(name, own, *pair, by_rule, common) for pair in columns),
         ])  # fmt: skip
@@ -123,17 +125,23 @@ def _make_table(
         ]
         if any(share is not None for share in shares):
             rows.append([Cell(title), NOTHING, *map(share_cell, shares)])
-    entries = [entry for own in models.values() for entry in own.values()]
     notes = [BY_RULE if by_rule else CAREFUL, *list_notes(entries, by_rule=by_rule)]
+    if everywhere:
+        notes.append(f"In every row: {', '.join(everywhere)}.")
     if any(ranking.best for ranking in rankings):
         notes.append(_MARKS)
     if headings[-1].title == AVERAGE:
         over = "benchmarks" if len(levels) > 1 else "tasks"
         notes.append(f"{AVERAGE} is the plain mean of the {over}.")
-    notes += [warning for section in levels for warning in warn_of_differences(section)]
+    notes += warn_of_differences(*levels)
     title = "Models by benchmarks" if len(levels) > 1 else f"Models on {next(iter(levels)).title}"
+    title += ", by the authors' rule" * by_rule
     header = ["Model", "Frames", *(heading.title for heading in headings)]
     return Table(title, header, rows, notes, is_upright=True)
+
+
+def _find_common_cautions(entries: Sequence[RunEntry]) -> list[str]:
+    return [text for text in entries[0].cautions if all(text in each.cautions for each in entries)]
 
 
 def _mark_cell(

@@ -1,7 +1,9 @@
 """How the runs of a section were asked, and where that differs between them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations, starmap
 
 from crosslens.core.errors import join_names
 from crosslens.reporting.private import label, setting
@@ -17,25 +19,49 @@ _MOST_COLUMNS = 4
 _LONGEST_VALUES = 32
 
 
-def warn_of_differences(section: Section) -> list[str]:
+def warn_of_differences(*sections: Section) -> list[str]:
     """Return a sentence for each way in which the runs were not measured alike."""
-    entries, warnings = section.means, []
+    titles = defaultdict(list)
+    for section in sections:
+        if differing := _describe_differing(section):
+            titles[differing].append(section.title)
+    warnings = [
+        f"The runs on {name_sections(own, len(sections))} differ in protocol: {differing}."
+        for differing, own in titles.items()
+    ]
+    for section in sections:
+        where = f"{section.title}: " if sections[1:] else ""
+        warnings += [where + warning for warning in _warn_of_questions(section)]
+    return warnings
 
+
+def name_sections(titles: Sequence[str], total: int) -> str:
+    return "every benchmark" if len(titles) == total > 1 else join_names(titles, 6)
+
+
+def _describe_differing(section: Section) -> str:
     def describe(name: str) -> str:
-        values = sorted({e.settings.get(name, _UNSET) for e in entries}, key=lambda v: (len(v), v))
-        told = " or ".join(values) if len(values) == 2 else ", ".join(values)
+        values = {entry.settings.get(name, _UNSET) for entry in section.means}
+        told = (" or " if len(values) == 2 else ", ").join(
+            sorted(values, key=lambda v: (len(v), v))
+        )
         return f"{name} ({told})" if len(told) <= _LONGEST_VALUES else name
 
-    if names := [name for name in section.differing_settings if name not in _SELECTING]:
-        differing = join_names(map(describe, names), 6)
-        warnings.append(f"The runs on {section.title} differ in protocol: {differing}.")
+    return join_names((describe(n) for n in section.differing_settings if n not in _SELECTING), 6)
+
+
+def _warn_of_questions(section: Section) -> list[str]:
+    entries, warnings = section.means, []
     disputed = {
         id: how for id, how in section.disputed.items() if not section.questions[id].copy_of
     }
     if disputed:
+        rest = f"differences are paired on the other {section.size - len(disputed):,}"
+        if not all(starmap(section.find_paired, combinations(entries, 2))):
+            rest = "those that differ in over a tenth are compared unpaired"
         warnings.append(
             f"Between the runs, {describe_disputed(disputed)}. Each run is scored on its own, and "
-            f"differences are paired on the other {section.size - len(disputed):,}."
+            f"{rest}."
         )
     if any(len(entry.originals) < section.size for entry in entries):
         sizes = sorted({len(entry.originals) for entry in entries}, reverse=True)

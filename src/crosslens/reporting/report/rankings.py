@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 from weakref import WeakKeyDictionary
 
-from crosslens.analysis.comparison import LEAST_OVERLAP
 from crosslens.benchmarks import Result
 from crosslens.core import Credit, Metric
 from crosslens.reporting.report.entries import RunEntry, is_rankable
@@ -84,14 +83,18 @@ def rank(standings: Mapping[str, Sequence[Standing]], *, by_rule: bool = False) 
     top = max(values[name] for name in fair)
     best = [name for name in fair if values[name] > top - _TIE]
     others = [name for name in complete if name != best[0]]
-    gaps = [
-        combine([_contrast(*pair, by_rule) for pair in zip(standings[best[0]], own, strict=True)])
-        for own in map(standings.__getitem__, others)
-    ]
+    gaps = [contrast(standings[best[0]], standings[name], by_rule=by_rule) for name in others]
     return Ranking(scores, best, dict(zip(others, correct_together(gaps), strict=True)))
 
 
-def combine(differences: Sequence[Difference]) -> Difference:
+def contrast(
+    before: Sequence[Standing], after: Sequence[Standing], *, by_rule: bool = False
+) -> Difference:
+    """Return the difference between two runs' means over the same benchmarks."""
+    return _combine([_contrast(*pair, by_rule) for pair in zip(before, after, strict=True)])
+
+
+def _combine(differences: Sequence[Difference]) -> Difference:
     """Return the mean of differences on benchmarks that are taken as independent."""
     if len(differences) == 1:
         return differences[0]
@@ -136,11 +139,11 @@ def _average(scores: Sequence[Estimate]) -> Estimate:
 def _contrast(before: Standing, after: Standing, by_rule: bool) -> Difference:
     """As in `compare`, they are paired on the questions that they share, if those are enough."""
     old, new = ({id for part in each.metric.parts for id in part} for each in (before, after))
-    shared = (old & new) - before.section.disputed.keys()
+    shared = (old & new).intersection(before.section.find_paired(before.entry, after.entry))
     parts = tuple(tuple(id for id in part if id in shared) for part in before.metric.parts)
     share = after.entry.run.share or before.entry.run.share
     sides = _list_results(before.entry, old, by_rule), _list_results(after.entry, new, by_rule)
-    if all(parts) and len(shared) >= LEAST_OVERLAP * min(len(old), len(new)):
+    if all(parts):
         for found in paired_differences([replace(before.metric, parts=parts)], *sides, share):
             return found
     return unpaired_differences([(before.metric, after.metric)], *sides, share)[0]

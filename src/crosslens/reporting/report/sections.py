@@ -1,10 +1,19 @@
 """Runs, sorted into sections that share their questions."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations, starmap
 
-from crosslens.analysis.comparison import LEAST_AGREEMENT, Comparison, compare_runs
+from crosslens.analysis.comparison import (
+    LEAST_AGREEMENT,
+    Comparison,
+    Shown,
+    can_pair,
+    compare_runs,
+    is_same_showing,
+)
 from crosslens.benchmarks import Benchmark
 from crosslens.core import MAIN, Question
 from crosslens.core.errors import join_names
@@ -42,6 +51,7 @@ class Section:
     slug: str = ""
     page: str = "index.html"
     browser: str = "questions.html"
+    _paired: dict[tuple[RunEntry, RunEntry], Collection[str]] = field(default_factory=dict)
 
     @property
     def benchmark(self) -> Benchmark:
@@ -58,17 +68,23 @@ class Section:
 
     @cached_property
     def parts(self) -> list[str]:
-        """The first scores that divide the questions between them, such as one for each task."""
+        """The first scores that divide the questions between them, such as one for each task.
+
+        Where those are too many to read, as in all of CrossView, the widest scores stand in.
+        """
         largest = max(self.means, key=lambda entry: len(entry.originals))
-        names, taken = [], set[str]()
-        for name, metric in largest.metrics.items():
-            is_plain = len(metric.parts) == 1 and metric.measure == MAIN
-            ids = metric.parts[0]
-            is_whole = name == self.main_score and name not in self.facets[TASK].values()
-            if is_plain and not is_whole and taken.isdisjoint(ids):
-                names.append(name)
-                taken.update(ids)
-        return names if 1 < len(names) <= _MOST_PARTS else []
+        is_task = self.main_score in self.facets[TASK].values()
+        plain = {
+            name: metric.parts[0]
+            for name, metric in largest.metrics.items()
+            if len(metric.parts) == 1 and metric.measure == MAIN
+            if is_task or name != self.main_score
+        }
+        widest = dict(sorted(plain.items(), key=lambda item: -len(item[1])))
+        names = _choose_disjoint(plain)
+        if len(names) > _MOST_PARTS:
+            names = _choose_disjoint(widest)
+        return [name for name in plain if name in names] if 1 < len(names) <= _MOST_PARTS else []
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -104,6 +120,28 @@ class Section:
                 found[question.id] = "key" if is_key else "content"
         return found
 
+    def find_paired(self, before: RunEntry, after: RunEntry) -> Collection[str]:
+        """Return the ids on which `compare` would pair two runs. Unpaired runs have none."""
+        if (before, after) not in self._paired:
+            common = before.originals.keys() & after.originals.keys()
+            doubtful = common & self.disputed.keys()
+            other = {id for id in doubtful if not is_same_showing(before.show(id), after.show(id))}
+            smaller = min(len(before.originals), len(after.originals))
+            is_paired = can_pair(len(common) - len(other), len(common), smaller)
+            self._paired[before, after] = common - other if is_paired else ()
+        return self._paired[before, after]
+
+    def note_other_footage(self) -> None:
+        """Dispute the questions whose videos differ between the runs under the same names."""
+        seen: dict[str, dict[object, Shown]] = defaultdict(dict)
+        for entry in self.entries:
+            for id in entry.originals:
+                question, media = shown = entry.show(id)
+                seen[id].setdefault((*media, *(view.hidden for view in question.views)), shown)
+        for id, showings in seen.items():
+            if not all(starmap(is_same_showing, combinations(showings.values(), 2))):
+                self.disputed.setdefault(id, "content")
+
     def add(self, run: Run, model: str) -> None:
         ablations = ", ".join(map(label, run.protocol.ablations))
         name = f"{model} ({ablations})" if ablations else model
@@ -122,6 +160,7 @@ def sort_runs(runs: Sequence[Run]) -> list[Section]:
     for run in runs:
         _find_section(sections, run).add(run, names[run.model])
     for section in sections:
+        section.note_other_footage()
         name_entries(section.entries)
         section.means = average_repeats(section.entries)
     colour_entries([entry for section in sections for entry in section.means])
@@ -148,6 +187,15 @@ def describe_disputed(disputed: dict[str, str]) -> str:
             phrases.append(f"{many} {'another' if kind == 'key' else 'other'} {what}")
             phrases[-1] += f" ({join_names(ids, 3)})"
     return ", and ".join(phrases)
+
+
+def _choose_disjoint(scores: Mapping[str, Sequence[str]]) -> set[str]:
+    names, taken = set(), set[str]()
+    for name, ids in scores.items():
+        if taken.isdisjoint(ids):
+            names.add(name)
+            taken.update(ids)
+    return names
 
 
 def _find_section(sections: list[Section], run: Run) -> Section:

@@ -9,7 +9,12 @@ from crosslens.core.options import PathLike
 from crosslens.reporting.pages import render
 from crosslens.reporting.private import write_public
 from crosslens.reporting.report import accounts, published, scores
-from crosslens.reporting.report.cautions import Caution, describe_shared_settings, list_cautions
+from crosslens.reporting.report.cautions import (
+    Caution,
+    describe_shared_settings,
+    list_cautions,
+    merge_cautions,
+)
 from crosslens.reporting.report.charts import draw_chart
 from crosslens.reporting.report.curves import curves_topic
 from crosslens.reporting.report.frames import write_thumbnails
@@ -146,11 +151,11 @@ def _write_front(draft: Path, openings: Mapping[Section, _Opening]) -> Headline:
         "benchmarks.html",
         headline,
         [paper_topic({section: opening.levels for section, opening in openings.items()})],
-        [warning for section in sections for warning in warn_of_differences(section)],
+        warn_of_differences(*sections),
         section=None,
         sections=sections,
         openings=openings,
-        flagged=[section for section in sections if openings[section].cautions],
+        cautions=merge_cautions({section: each.cautions for section, each in openings.items()}),
     )
     return headline
 
