@@ -250,3 +250,22 @@ def test_the_prompt_page_gives_the_prompts_times(tmp_path, visit):  # noqa: F811
     crosslens.check("custom", data=write_rows(data, rows), frames=4, page=tmp_path / "p.html")
     captions = visit(tmp_path / "p.html").locator("figcaption")
     expect(captions.nth(2)).to_have_text("Yard, 30.00 s (frame 0, 0.00 s into its file)")
+
+
+def test_many_runs_with_long_names_fit_a_phone_and_hide_no_row(tmp_path, visit):  # noqa: F811
+    quiz = write_quiz(tmp_path / "quiz.jsonl", 4)
+    replies = {f"q{n}": "A" for n in range(4)}
+    name = "Llama-4-Maverick-17B-128E-Instruct-FP8-merged-with-a-long-tail"
+    runs = [imported(quiz, tmp_path / f"r{n}", replies, f"{name}-{n}") for n in range(16)]
+    crosslens.report(runs, out=tmp_path / "site")
+
+    page = visit(tmp_path / "site/index.html", viewport=PHONE)
+
+    ends = page.locator(".bars p").evaluate_all(
+        "all => all.map(p => p.getBoundingClientRect().right)"
+    )
+    assert len(ends) >= 16 and max(ends) < PHONE["width"] and not scrolls_sideways(page)
+    box, is_cut = page.locator("#scores .scroll"), "box => box.scrollHeight > box.clientHeight"
+    assert box.evaluate(is_cut) and not page.locator("#paper .scroll").evaluate(is_cut)
+    page.locator("#scores").get_by_role("button", name="Show all 18 rows").click()
+    assert not box.evaluate(is_cut)

@@ -2,6 +2,8 @@
 
 import random
 import re
+import shutil
+import subprocess
 from contextlib import suppress
 from itertools import product
 from statistics import fmean, stdev
@@ -13,6 +15,7 @@ from crosslens.reporting.report.headline import format_p
 from tests.support.jobs import id_in, read_rows, write_rows
 from tests.support.reports import asked, imported, opening, piece, table, write_quiz
 from tests.support.server import Server, error
+from tests.support.videos import write_video
 
 
 @pytest.fixture
@@ -167,6 +170,8 @@ def test_an_early_stop_is_told_with_its_finding(site, tmp_path):
     base = asked(quiz, tmp_path / "base", lambda _: "B", "openai/old", blind=True)
     run = asked(quiz, tmp_path / "run", lambda _: "A", "openai/new", blind=True, against=base)
     assert crosslens.report([base, run], out=site).headline.startswith("new (blind) is better")
+    main = crosslens.compare(base, run)[0].main
+    assert main.is_significant and main.p_holm == main.p
     asked_for = crosslens.score(run).early_stop.questions
     assert f"after {asked_for} of 400 questions, when its overall was clearly better" in opening(
         site
@@ -205,3 +210,89 @@ def test_any_mix_of_runs_gives_a_headline_with_no_negative_lead(seed, tmp_path):
             runs.append(imported(quiz, tmp_path / f"r{len(runs)}", replies, model, **options))
     headline = crosslens.report(runs, out=tmp_path / "site").headline
     assert headline in opening(tmp_path / "site") and not re.search(r" -\d|nan", headline)
+
+
+def test_runs_on_other_footage_are_paired_only_as_compare_pairs_them(site, tmp_path):
+    quiz = write_quiz(tmp_path / "quiz.jsonl", 40)
+    runs = []
+    for name, frames, wrong in (("best", 3, 20), ("near", 3, 28), ("recut", 4, 28)):
+        write_video(tmp_path / "a.mp4", frames)
+
+        def model(request, wrong=wrong):
+            return "AB"[int(re.search(r"q(\d+)", request.text)[1]) < wrong]
+
+        runs.append(tmp_path / name)
+        crosslens.run("custom", data=quiz, model=model, revision=name, frames=1, out=runs[-1])
+
+    crosslens.report(runs, out=site)
+
+    paired, unpaired = (each.main for each in crosslens.compare(runs))
+    assert paired.value == unpaired.value and paired.p < 0.01 < 0.05 < unpaired.p
+    said = opening(site)
+    assert "cannot be told from model (recut)" in said and "clearly beats is model (near)" in said
+    assert "40 questions have other text, options or videos" in said and "unpaired" in said
+
+
+SWEEP = """
+[models.base]
+model = "py/models.py:base"
+[models.ours]
+model = "py/models.py:ours"
+[benchmarks.one]
+benchmark = "custom"
+data = "quiz.jsonl"
+[benchmarks.two]
+benchmark = "custom"
+data = "quiz.jsonl"
+[sweep]
+frames = [1, 2]
+"""
+SWEPT_MODELS = """
+def answer(request, right):
+    return "BA"[int(request.text.split("Item q")[1].split(":")[0]) < right]
+
+def base(request): return answer(request, 10)
+def ours(request): return answer(request, 10 if len(request.frames) == 1 else 30)
+"""
+
+
+def test_a_sweep_sets_models_against_each_other_at_equal_settings(tmp_path):
+    write_quiz(tmp_path / "quiz.jsonl", 40)
+    write_video(tmp_path / "a.mp4", 4)
+    (tmp_path / "models.py").write_text(SWEPT_MODELS)
+    (tmp_path / "paper.toml").write_text(SWEEP)
+    crosslens.suite(tmp_path / "paper.toml", out=(home := tmp_path / "runs"))
+
+    verdict = (
+        "Against base at equal settings, ours is not clearly different at frames 1 (+0.0); "
+        "and clearly ahead at frames 2 (+50.0)."
+    )
+    assert all(verdict in opening(home / "report", p) for p in ("index.html", "scores-one.html"))
+    assert (home / "report/tables/models.tex").read_text().count("differ in protocol") == 1
+    assert [(each.before, each.after) for each in crosslens.compare(home)] == [
+        (str(home / name / first), str(home / name / second))
+        for name in ("one", "two")
+        for first, second in (
+            ("base,frames=1", "base,frames=2"),
+            ("base,frames=1", "ours,frames=1"),
+            ("base,frames=2", "ours,frames=2"),
+        )
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+def test_every_table_compiles_with_its_names_as_text(site, tmp_path):
+    name = r"[a]_b & 50% #1 $x^2$ ~{c} \relax <d|e>*"
+    quiz = write_quiz(tmp_path / "quiz.jsonl", 24, task=lambda n: f"*{n % 12}/a_b (c)")
+    replies = {f"q{n}": "A" for n in range(24)}
+    runs = [imported(quiz, tmp_path / "x", replies, name), scoring(quiz, "base", range(9))]
+    crosslens.report(runs, out=site)
+    tables = [rf"\input{{{path}}}\clearpage" for path in site.glob("tables/*.tex")]
+    head = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "paper.tex").write_text("\n".join([head, *tables, r"\end{document}"]))
+
+    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+
+    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout[-2000:]
+    assert f"({len(tables)} pages" in done.stdout and len(tables) > 4

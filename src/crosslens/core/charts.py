@@ -53,6 +53,10 @@ class LineChart:
     note: str = ""
     logarithmic: bool = False
     """Whether the x axis is. Every x must then be above 0."""
+    from_zero: bool = False
+    """Whether a linear x axis starts at 0, so that a small difference looks small."""
+    is_joined: bool = True
+    """Whether lines join the points of a series."""
 
 
 def draw_line_chart(chart: LineChart) -> str:
@@ -67,7 +71,8 @@ def draw_plot(chart: LineChart) -> str:
     scale = math.log if chart.logarithmic else float
     xs = sorted({point.x for point in points})
     y_ticks = choose_ticks([y for point in points for y in (point.y, *(point.interval or ()))])
-    x_ticks = _choose_x_ticks(xs, chart.logarithmic)
+    is_from_zero = chart.from_zero and not chart.logarithmic
+    x_ticks = choose_ticks([0, *xs], 4) if is_from_zero else _choose_x_ticks(xs, chart.logarithmic)
     left, right = scale(min(xs[0], x_ticks[0])), scale(max(xs[-1], x_ticks[-1]))
 
     def across(x: float) -> str:
@@ -96,7 +101,7 @@ def draw_plot(chart: LineChart) -> str:
         dashes = f' stroke-dasharray="{_DASHES[each.marker % SHAPES]}"' if each.marker else ""
         for point in sorted(each.points, key=lambda point: point.x):
             x, y = across(point.x), up(point.y)
-            if previous:
+            if previous and chart.is_joined:
                 shapes.append(_draw_line(*previous, x, y, f'stroke-width="2"{dashes}'))
             if point.interval:
                 low, high = map(up, point.interval)

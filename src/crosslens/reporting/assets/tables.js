@@ -28,7 +28,7 @@ for (const box of document.querySelectorAll(".scroll:has(thead)")) {
   const update = () => {
     const edge = box.getBoundingClientRect().right;
     const rest = [...box.querySelectorAll("thead th")].filter((cell) => cell.getBoundingClientRect().right > edge + 2).length;
-    button.hidden = box.scrollWidth <= box.clientWidth + 2;
+    button.hidden = !rest && !box.scrollLeft;
     button.textContent = rest ? `${rest} more column${rest > 1 ? "s" : ""} →` : "← First columns";
     box.classList.toggle("cut", rest > 0);
   };
@@ -36,4 +36,13 @@ for (const box of document.querySelectorAll(".scroll:has(thead)")) {
   box.before(button);
   box.addEventListener("scroll", update);
   new ResizeObserver(update).observe(box);
+}
+
+// A long table scrolls inside its box too. Many browsers draw no scrollbar, so a button tells.
+for (const box of document.querySelectorAll(".scroll.long")) {
+  if (box.scrollHeight <= box.clientHeight + 2) continue;
+  const textContent = `Show all ${box.querySelector("tbody").rows.length} rows ↓`;
+  const button = Object.assign(document.createElement("button"), { className: "more-rows", textContent });
+  button.onclick = () => { box.classList.remove("long"); button.remove(); };
+  box.after(button);
 }

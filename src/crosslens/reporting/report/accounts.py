@@ -65,7 +65,7 @@ def outcomes_topic(section: Section, reasons: Sequence[Reason]) -> Topic:
     figures = [
         Exhibit("outcomes", table),
         *([Exhibit("reasons", _list_reasons(section, reasons))] if reasons else []),
-        Exhibit("outcomes", chart=Chart("Shares", groups, colours)),
+        *([Exhibit("outcomes", chart=Chart("Shares", groups, colours))] if colours[1:] else []),
     ]
     about = "Every question is accounted for, and none leaves the denominator."
     return Topic("Outcomes", about, figures)

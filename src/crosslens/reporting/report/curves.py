@@ -36,16 +36,19 @@ def curves_topic(section: Section) -> Topic | None:
     entries = [entry for entry, score in scores.items() if score and is_rankable(score)]
     if len(entries) < 2:
         return None
-    figures, followed = [], None
+    figures, followed, is_joined = [], None, True
     for axis in _SETTINGS:
         xs, lines = _place(entries, axis), _list_lines(entries, axis.traits)
         groups = [entries] if axis.traits == _WEIGHTS else lines.values()
         if any(len({xs[entry] for entry in group if entry in xs}) > 1 for group in groups):
             figures.append(_draw(section, axis, xs, lines))
-            followed = followed or lines
+            if not followed:
+                # Training does not set the cost, so along it a line would only zigzag.
+                followed, is_joined = lines, axis.traits != _WEIGHTS
     for axis in _COSTS:
         if len(set((xs := _place(entries, axis)).values())) > 1:
-            figures.append(_draw(section, axis, xs, followed or _list_lines(entries, ())))
+            lines = followed or _list_lines(entries, ())
+            figures.append(_draw(section, axis, xs, lines, is_joined))
     about = "Whiskers are 95% intervals, which overlap more than the paired differences do."
     if left_out := len(scores) - len(entries):
         about += f" {left_out} whose {label(main)} is far from complete are left out."
@@ -80,6 +83,7 @@ def _draw(
     axis: _Axis,
     xs: Mapping[RunEntry, float],
     lines: Mapping[str, Sequence[RunEntry]],
+    is_joined: bool = True,
 ) -> Exhibit:
     main, series, rows = section.main_score, [], []
     colours, shapes = [own[0].colour for own in lines.values()], Counter[str]()
@@ -100,7 +104,15 @@ def _draw(
     least, most = min(xs.values()), max(xs.values())
     is_wide = axis.traits != _WEIGHTS and 0 < _LEAST_RATIO * least <= most
     title = f"{label(main)} against {axis.name}"
-    chart = LineChart(title, axis.name, f"{label(main)}, %", series, logarithmic=is_wide)
+    chart = LineChart(
+        title,
+        axis.name,
+        f"{label(main)}, %",
+        series,
+        logarithmic=is_wide,
+        from_zero=axis in _COSTS,
+        is_joined=is_joined,
+    )
     table = Table(title, ["Model", axis.name, label(main)], rows, list_notes(list(xs)))
     return Exhibit(f"against {axis.name}", table, chart)
 

@@ -19,7 +19,8 @@ from crosslens.runs import Comparability, compare_run_with_row, holds_for, is_sa
 Rows = list[tuple[Published, Mapping[RunEntry, Comparability]]]
 """Each row, and how each run of its setting compares with it."""
 
-_ALIKE, _UNLIKE = "#667080", "#c3c9d1"
+_ALIKE, _UNLIKE = "#77818f", "#77818f4d"
+"""The second is see-through, and so the fainter on a light or a dark page."""
 _MOST_CHARTED = 10
 
 
@@ -49,6 +50,8 @@ def describe_own_rows(section: Section, rows: Rows) -> list[str]:
                 pairs[entry.model].append((entry, found))
     sentences = []
     for own in pairs.values():
+        # Published rows take many frames, so of runs that differ alike the fullest is nearest.
+        own.sort(key=lambda pair: -(pair[0].run.protocol.frames or 0))
         entry, found = min(own, key=lambda pair: pair[1].count_differences())
         shared = (n for n in list_scores(section) if n in found.published)
         if name := next((n for n in shared if n in entry.summary.scores), None):
@@ -88,8 +91,8 @@ def published_topic(section: Section, rows: Rows) -> Topic | None:
         lines.append((-1 if shares[0] is None else shares[0], [head, *map(share_cell, shares)]))
         is_own = any(is_same_model(row.model, entry.run.model) for entry in runs)
         if shares[0] is not None and (charted < _MOST_CHARTED or is_own):
-            colour = _ALIKE if verdict.startswith("comparable") else _UNLIKE
-            bar = Bar([Segment(0, shares[0], colour, row.model)], percent(shares[0]))
+            is_faint = not verdict.startswith("comparable")
+            bar = Bar([Segment(0, shares[0], _ALIKE, row.model, is_faint)], percent(shares[0]))
             bars.append((shares[0], Group(row.model, [bar], row.note)))
             charted += 1
     warnings = _warn(section, rows)
@@ -99,7 +102,7 @@ def published_topic(section: Section, rows: Rows) -> Topic | None:
         "comparable if a run has its frames, size, input and sampling."
     )
     if left_out := total - len(rows):
-        about += f" {left_out} rows for other settings or scores are left out."
+        about += f" Rows for other settings or scores are left out ({left_out} of {total})."
     table = Table(
         f"{section.title} beside published results, by the authors' rule",
         ["Model", *map(label, names)],

@@ -119,6 +119,8 @@ def scores_topic(section: Section, levels: Levels) -> Topic:
 def breakdown_topic(section: Section, levels: Levels) -> Topic:
     facets = [name for name, values in section.facets.items() if _divides(name, values)]
     facets.sort(key=lambda name: (name != TASK, name != "domain"))
+    if not section.benchmark.card.is_own:  # EgoCross's tasks are its domains, and its data sets
+        facets = [name for at, name in enumerate(facets) if _is_new(section, name, facets[:at])]
     about = "Whiskers are 95% intervals. A task or tag pools its questions, and leads to them."
     if left_out := facets[_MOST_FACETS:]:
         about += f" There are no charts for {join_names(map(label, left_out))}."
@@ -132,6 +134,16 @@ def _divides(name: str, values: Mapping[str, str]) -> bool:
     return distinct > 1 and (name == TASK or distinct <= _MOST_GROUPS or distinct < len(values))
 
 
+def _is_new(section: Section, facet: str, earlier: Sequence[str]) -> bool:
+    """Tell whether it divides the questions in another way than each of the earlier ones."""
+    own = section.facets[facet]
+    for other in map(section.facets.__getitem__, earlier):
+        pairs = {(own.get(id), other.get(id)) for id in section.questions}
+        if len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs}):
+            return False
+    return True
+
+
 def _summary_chart(section: Section, levels: Levels, facets: Sequence[str]) -> Exhibit:
     """Chart the scores that no other chart shows, or for many runs the main one."""
     if len(section.means) > _MOST_BARS:
@@ -141,7 +153,11 @@ def _summary_chart(section: Section, levels: Levels, facets: Sequence[str]) -> E
         name
         for name in list_scores(section)
         if name == section.main_score or (name in levels.size and name not in charted)
-    ][:_MOST_GROUPS]
+    ]
+    note = ""
+    if len(names) > _MOST_GROUPS:
+        names = [section.main_score, *(section.parts or names[1:_MOST_GROUPS])]
+        note = "The table of scores has the rest."
     groups = [
         Group(
             label(name),
@@ -152,7 +168,7 @@ def _summary_chart(section: Section, levels: Levels, facets: Sequence[str]) -> E
         )
         for name in names
     ]
-    return Exhibit("summary", chart=Chart("Main scores", groups, list_legend(section)))
+    return Exhibit("summary", chart=Chart("Main scores", groups, list_legend(section), note))
 
 
 def _chart_main_score(section: Section, levels: Levels) -> Exhibit:

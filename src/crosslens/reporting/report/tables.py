@@ -153,19 +153,23 @@ def _write_latex(table: Table, name: str) -> str:
     def escape(text: str) -> str:
         return text.translate(escapes)
 
-    def show(cell: Cell) -> str:
+    def show(cell: Cell, side: str) -> str:
         text = rf"\textbf{{{escape(cell.text)}}}" if cell.strong else escape(cell.text)
-        return stack(text, cell.small)
+        return stack(text, cell.small, side)
 
-    def stack(text: str, small: str) -> str:
+    def stack(text: str, small: str, side: str) -> str:
         """A remark goes underneath, where it adds no width."""
-        lines = rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\[-3pt]\scriptsize {escape(small)}"
-        return lines + r"\end{tabular}" if small else text
+        lines = rf"{text}\\[-3pt]\scriptsize {escape(small)}"
+        return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{lines}\end{{tabular}}" if small else text
 
-    def heading(title: str) -> str:
+    def heading(title: str, side: str) -> str:
         text, _, small = title.partition(" (")
-        return stack(escape(text), small and f"({small}")
+        if not small and "/" in title:  # such as meva/counting
+            text, _, small = title.partition("/")
+            return stack(escape(text), small, side)
+        return stack(escape(text), small and f"({small}", side)
 
+    sides = "l" * table.left + "c" * (len(table.header) - table.left)
     escapes = str.maketrans(_LATEX)
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}.",
@@ -173,13 +177,14 @@ def _write_latex(table: Table, name: str) -> str:
         r"\centering",
         rf"\caption{{{escape(' '.join([f'{table.title}.', *table.notes]))}}}",
         rf"\label{{tab:{name}}}",
+        r"\smallskip",
         r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * table.left}{'c' * (len(table.header) - table.left)}}}",
+        rf"\begin{{tabular}}{{{sides}}}",
         r"\toprule",
-        " & ".join(map(heading, table.header)) + r" \\",
+        " & ".join(map(heading, table.header, sides)) + r" \\",
         r"\midrule",
-        *(" & ".join(map(show, row)) + r" \\" for row in table.rows),
+        *(" & ".join(map(show, row, sides)) + r" \\" for row in table.rows),
         r"\bottomrule",
         r"\end{tabular}}}",
         r"\end{table}",

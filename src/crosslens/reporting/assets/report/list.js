@@ -141,7 +141,7 @@ function returnToList() {
   document.querySelector("#list [aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 
-const markView = (mark, title) => el("i.mark", { style: mark && `background: ${index.colours[mark[0]]}`, title },
+const markView = (mark, title) => el("i.mark", { style: mark && `--tone: ${index.colours[mark[0]]}`, title },
   mark && (mark[3] ?? SIGNS[mark[0]]));
 
 function drawList(start, stop) {
