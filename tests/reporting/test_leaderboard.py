@@ -292,9 +292,9 @@ def test_a_benchmarks_own_faulty_questions_keep_no_run_off_the_board(quiz, monke
 
 
 def test_a_long_page_is_built_again(tmp_path):
-    quiz = write_quiz(tmp_path / "quiz", 600)
+    quiz = write_quiz(tmp_path / "quiz", 700)
     write_rows(quiz, [row | {"task": f"the task of {row['id']}"} for row in read_rows(quiz)])
-    crosslens.leaderboard_add(quiz_run(quiz, "m", "A" * 600), data=tmp_path / "board")
+    crosslens.leaderboard_add(quiz_run(quiz, "m", "A" * 700), data=tmp_path / "board")
 
     for _ in range(2):
         crosslens.leaderboard_build("custom", data=tmp_path / "board", out=tmp_path / "site")
