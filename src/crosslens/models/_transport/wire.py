@@ -23,7 +23,7 @@ from crosslens.models.failures import (
 )
 
 _CONNECT_SECONDS = 4.0
-_CHUNK_BYTES = 1_000_000
+_CHUNK_BYTES = 300_000
 _SLOT = b"\0"
 """JSON escapes it, so no text can hold it."""
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
