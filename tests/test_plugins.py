@@ -13,6 +13,7 @@ from crosslens.benchmarks import Benchmark, Card, Inquiry, pooled
 from crosslens.cli.summaries import print_summary
 from crosslens.core import plugins
 from crosslens.models import Provider
+from crosslens.models.embeddings.texts import open_embedder
 from crosslens.models.failures import http_failure
 from tests.support.jobs import write_questions
 from tests.support.server import Server
@@ -77,6 +78,25 @@ class HostedAcme(Acme):
     host = "acme.invalid"
 
 
+class Priced(Acme):
+    is_identifiable = True
+
+    def connect(self, connection):
+        return Counting(self.name, connection)
+
+    def identify(self, url):
+        return {"shape": (2, 3), "root": Path("weights")}
+
+    def find_price(self, tier=None):
+        return lambda usage: np.float32(0.25)
+
+
+class Halting(Sloppy):
+    def embed(self, texts):
+        yield [], core.Usage()
+        fail()
+
+
 @pytest.fixture
 def install(monkeypatch):
     def install(kind, name, *targets):
@@ -101,6 +121,7 @@ def run(install, tmp_path):
         ({"kind": "multi", "answer": "BA"}, "in order"),
         ({"kind": "order", "answer": [0, 1]}, "from 1 to n"),
         ({"kind": "count", "answer": "4"}, "whole number"),
+        ({"kind": "interval", "answer": [[1, 2], [3, 4]]}, "a start and a later end"),
         ({"id": 1}, "field 'id'"),
         ({"tags": {"level": 3}}, "tags.level"),
         ({"task": "Who"}, "not one of who"),
@@ -156,8 +177,103 @@ def test_no_other_score_stands_in_for_a_misspelt_main_one(run, monkeypatch):
 
 def test_a_bare_number_is_no_credit(run, monkeypatch):
     monkeypatch.setattr(Quiz, "grade", lambda *_: core.Grade("A", {"f1": 0.5}))
-    with pytest.raises(TypeError, match="'f1' needs a Credit"):
+    with pytest.raises(crosslens.InputError, match=r"'f1' needs a Credit.*test_plugins.py, line"):
         run()
+
+
+def fail(*_):
+    raise KeyError("usual-one")
+
+
+@pytest.mark.parametrize("hook", ["load", "settled", "prompt", "authors_rule", "grade", "metrics"])
+def test_a_benchmarks_exception_is_named_with_its_line(run, monkeypatch, hook):
+    monkeypatch.setattr(Quiz, hook, fail)
+    line = fail.__code__.co_firstlineno + 1
+    with pytest.raises(crosslens.InputError, match=rf"`Quiz.{hook}` failed. KeyError.*line {line}"):
+        run()
+
+
+@pytest.mark.parametrize(
+    ("hook", "returned"),
+    [("load", None), ("load", [{"id": "1"}]), ("grade", 1.0), ("metrics", {"overall": 1})],
+)
+def test_a_benchmarks_wrong_return_is_named(run, monkeypatch, hook, returned):
+    monkeypatch.setattr(Quiz, hook, lambda *_: returned)
+    with pytest.raises(crosslens.InputError, match=f"`Quiz.{hook}` must return"):
+        run()
+
+
+def test_questions_and_metrics_may_be_yielded(run, monkeypatch):
+    monkeypatch.setattr(Quiz, "load", lambda *_: iter([QUESTION]))
+    monkeypatch.setattr(Quiz, "metrics", lambda _, questions: iter([pooled("overall", questions)]))
+    overall = run().scores["overall"]
+    assert (overall.value, overall.n) == (1, 1)
+
+
+def test_a_reply_outlasts_a_bug_in_grade(install, tmp_path, monkeypatch):
+    asked = []
+    options = {"data": tmp_path, "out": tmp_path / "run", "revision": "1"}
+    options["model"] = lambda request: asked.append(request) or "A"
+    with monkeypatch.context() as patch, pytest.raises(crosslens.InputError):
+        patch.setattr(Quiz, "grade", fail)
+        crosslens.run("quiz", **options)
+    assert crosslens.run("quiz", **options).scores["overall"].value == len(asked) == 1
+
+
+def test_metrics_of_one_name_are_refused_before_asking(run, monkeypatch, tmp_path):
+    monkeypatch.setattr(Quiz, "metrics", lambda _, questions: [pooled("overall", questions)] * 2)
+    with pytest.raises(crosslens.InputError, match="several metrics named overall"):
+        run()
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("hook", "code", "message"),
+    [
+        ("identify", lambda *_: "model.gguf", "`Priced.identify` must return a dict"),
+        ("identify", fail, r"`Priced.identify` failed. KeyError: '\[key\]'"),
+        ("find_price", lambda *_: (1, 2), "`Priced.find_price` must return a function"),
+        ("find_price", lambda *_: lambda usage: float("nan"), "a number, 0 or more"),
+        ("find_limits", lambda *_: {}, "must return Limits"),
+        ("adjust", lambda *_: None, "must return a Generation"),
+        ("connect", lambda *_: None, "has `reply` and `close`"),
+    ],
+)
+def test_a_providers_slip_is_named(run, install, monkeypatch, hook, code, message):
+    install("provider", "acme", f"{__name__}:Priced")
+    monkeypatch.setenv("ACME_PASS", "usual-one")
+    monkeypatch.setattr(Priced, hook, code)
+    with pytest.raises(crosslens.InputError, match=message):
+        run(model="acme/x")
+
+
+def test_a_provider_that_tells_its_weights_and_price_resumes(run, install):
+    install("provider", "acme", f"{__name__}:Priced")
+    assert run(model="acme/x").usage.dollars == run(model="acme/x").usage.dollars == 0.25
+
+
+def test_a_plain_provider_that_cannot_be_made_is_named(run, install, monkeypatch):
+    install("provider", "sloppy", f"{__name__}:Sloppy")
+    monkeypatch.setattr(Sloppy, "__init__", fail)
+    with pytest.raises(crosslens.InputError, match="`sloppy/x` failed"):
+        run(model="sloppy/x")
+
+
+def test_an_embedder_that_fails_midway_is_named(install):
+    install("embedder", "halting", f"{__name__}:Halting")
+    batches = open_embedder("halting/x", None).embed(["a"])
+    assert next(batches) == ([], core.Usage())
+    with pytest.raises(crosslens.InputError, match=r"`embed` failed. KeyError"):
+        next(batches)
+
+
+def test_an_installed_package_that_fails_to_load_is_named(install, tmp_path, monkeypatch):
+    (folder := tmp_path / "site-packages").mkdir()
+    (folder / "needs_home.py").write_text("import os\nos.environ['NO_SUCH_HOME']")
+    monkeypatch.syspath_prepend(folder)
+    install("benchmark", "needy", "needs_home:Benchmark")
+    with pytest.raises(crosslens.InputError, match=r"NO_SUCH_HOME' \(needs_home.py, line 2\)"):
+        crosslens.check("needy", data=tmp_path)
 
 
 def test_a_package_may_hold_a_benchmark_toml(install, tmp_path, monkeypatch):

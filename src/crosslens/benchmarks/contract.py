@@ -3,15 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from string import ascii_uppercase as LETTERS
+from typing import SupportsFloat, SupportsIndex
 
 import orjson
 
-from crosslens.benchmarks import Benchmark, Result
-from crosslens.core import InputError, Metric, Protocol, Question
+from crosslens.benchmarks.base import Benchmark, Published, Result
+from crosslens.core import Grade, InputError, Metric, Protocol, Question, Render, Wording
 from crosslens.core.errors import BadRows, join_names, unknown
 from crosslens.core.files import parse_as
+from crosslens.core.hooks import expect, expect_list, guard_hooks
 from crosslens.core.values import quote_value
+from crosslens.scoring.judges import Case
 
 _SELF_CHECKING = (
     "builtin", "clip_cc", "crossvid", "crossview", "custom", "egocross", "mmsi_video", "table",
@@ -29,6 +33,33 @@ _KEYS = {
     "number": "a number",
     "yes_no": '"yes" or "no"',
 }
+
+_HOOKS = {
+    "__init__": None,
+    "load": expect_list(Question, "a list of Questions"),
+    "for_data": expect(Benchmark, "a Benchmark"),
+    "settled": expect(Protocol, "a Protocol"),
+    "wording": expect(Wording, "a Wording"),
+    "side_files": expect_list(PathLike | str, "a list of paths"),
+    "render": expect(Render, "a Render"),
+    "sample": expect_list(SupportsIndex, "a list of frames' numbers"),
+    "prompt": None,  # the planner checks what it returns
+    "ideal_reply": expect(str, "text"),
+    "case": expect(Case | None, "an Inquiry, a Pair or None"),
+    "authors_rule": expect(SupportsFloat | None, "a number or None"),
+    "grade": expect(Grade, "a Grade"),
+    "metrics": expect_list(Metric, "a list of Metrics"),
+    "main_score": expect(str, "a score's name"),
+    "published": expect_list(Published, "a list of Published rows"),
+    "read_replies": expect(Mapping, "a dict of Replies by id"),
+    "write_results": expect_list(PathLike | str, "a list of paths"),
+}
+
+
+def guard_benchmark(kind: type[Benchmark]) -> type[Benchmark]:
+    """Have a plug-in's exception, or a value of the wrong type, raise an error that names it."""
+    guard_hooks(kind, _HOOKS)
+    return kind
 
 
 def check_questions(benchmark: Benchmark, questions: Sequence[Question]) -> None:
@@ -51,13 +82,12 @@ def check_main_score(
     benchmark: Benchmark, protocol: Protocol, questions: Sequence[Question]
 ) -> None:
     """Refuse a card that names no score, since another would rank the models in its place."""
-    card = benchmark.card
+    if _checks_itself(benchmark):
+        return
+    card, names = benchmark.card, _name_metrics(benchmark, benchmark.metrics(questions))
     is_whole = not protocol.tasks and set(card.tasks) <= {question.task for question in questions}
     is_usual = is_whole and protocol.settings == benchmark.defaults.settings
-    if _checks_itself(benchmark) or card.main_score == "overall" or not is_usual:
-        return
-    names = [metric.name for metric in benchmark.metrics(questions)]
-    if card.main_score not in names:
+    if is_usual and card.main_score not in (*names, "overall"):
         raise InputError(
             f"{card.title}'s `card.main_score`: {unknown('score', card.main_score, names)}"
         )
@@ -69,8 +99,7 @@ def check_metrics(
     if _checks_itself(benchmark):
         return
     title = benchmark.card.title
-    if repeated := [name for name, n in Counter(m.name for m in metrics).items() if n > 1]:
-        raise InputError(f"{title} has several metrics named {join_names(repeated)}.")
+    _name_metrics(benchmark, metrics)
     for metric in metrics:
         for id in (id for part in metric.parts for id in part):
             score = results[id].score
@@ -82,6 +111,15 @@ def check_metrics(
                 )
 
 
+def _name_metrics(benchmark: Benchmark, metrics: Sequence[Metric]) -> list[str]:
+    counts = Counter(metric.name for metric in metrics)
+    if repeated := [name for name, n in counts.items() if n > 1]:
+        raise InputError(
+            f"{benchmark.card.title} has several metrics named {join_names(repeated)}. Rename one."
+        )
+    return list(counts)
+
+
 def _checks_itself(benchmark: Benchmark) -> bool:
     module = f"{type(benchmark).__module__}."
     return any(module.startswith(f"crosslens.benchmarks.{name}.") for name in _SELF_CHECKING)
@@ -89,9 +127,13 @@ def _checks_itself(benchmark: Benchmark) -> bool:
 
 def _check(question: Question, benchmark: Benchmark, where: str) -> None:
     try:
-        parse_as(Question, orjson.loads(orjson.dumps(question)), where)
+        stored = orjson.loads(orjson.dumps(question))
     except TypeError as error:
-        raise InputError(f"{where} cannot be stored ({error}). Give paths as str.") from error
+        raise InputError(
+            f"{where} cannot be stored ({error}). Use only JSON's types, with paths as str."
+        ) from error
+    # The key has a plainer message below.
+    parse_as(Question, stored if question.fault else stored | {"answer": None}, where)
     tasks = benchmark.card.tasks
     if tasks and question.task not in tasks:
         raise InputError(f"{where} has the task {question.task!r}, not one of {join_names(tasks)}.")
@@ -112,9 +154,10 @@ def _key_fits(question: Question) -> bool:
         case "multi", str(key):
             return bool(key) and list(key) == sorted(letters.intersection(key))
         case "order", list(key):
-            return sorted(key) == list(range(1, (len(question.options) or len(key)) + 1))
-        case "interval", [start, end]:
-            return bool(start < end)
+            due = range(1, (len(question.options) or len(key)) + 1)
+            return len(key) == len(due) and all(number in key for number in due)
+        case "interval", [int() | float() as start, int() | float() as end]:
+            return start < end
         case ("moment" | "number", int() | float()) | ("yes_no", "yes" | "no"):
             return True
         case ("count", int()) | ("open" | "description", str()):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.benchmarks.base import Benchmark
+from crosslens.benchmarks.contract import guard_benchmark
 from crosslens.core import InputError
 from crosslens.core.errors import unknown
 from crosslens.core.files import read_toml
@@ -32,6 +33,7 @@ def find_benchmark(given: BenchmarkLike, declaration: Mapping[str, Any] | None =
             for the file, which may be gone.
     """
     if isinstance(given, Benchmark):
+        guard_benchmark(type(given))
         return given
     name = os.fspath(given).lower()
     if declaration is not None:
@@ -60,7 +62,7 @@ def _check_class(name: str, kind: object) -> type[Benchmark]:
     has_card = hasattr(kind, "card") or "__init__" in vars(kind)
     if lacking := [*sorted(kind.__abstractmethods__), *["card"] * (not has_card)]:
         raise InputError(f"The benchmark {name!r} lacks `{lacking[0]}`.")
-    return kind
+    return guard_benchmark(kind)
 
 
 def _read_declaration(given: PathLike) -> Benchmark:

@@ -99,9 +99,14 @@ def describe_code(code: Callable[..., Any]) -> str:
 
 def describe_failure(error: Exception) -> str:
     """Say what a user's code raised, and at which of the user's lines."""
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if is_users_file(frame.filename)]
-    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+    called = place = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        file = frame.f_code.co_filename
+        if package != "crosslens" and package not in sys.stdlib_module_names:
+            called = called or package  # an installed plug-in lies among the libraries
+            if package == called or is_users_file(file):
+                place = f" ({Path(file).name}, line {line})"
     return f"{type(error).__name__}: {error}{place}"
 
 

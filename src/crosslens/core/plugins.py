@@ -5,6 +5,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from crosslens.core.code import describe_failure
 from crosslens.core.errors import InputError, unknown
 
 
@@ -33,5 +34,7 @@ def load_plugin(kind: str, name: str) -> Any:
         )
     try:
         return entries[0].load()
-    except (ImportError, AttributeError, SyntaxError) as error:
-        raise InputError(f"The {kind} {name!r}, {targets[0]}, cannot be loaded: {error}") from error
+    except Exception as error:
+        raise InputError(
+            f"The {kind} {name!r}, {targets[0]}, cannot be loaded. {describe_failure(error)}"
+        ) from error

@@ -1,12 +1,11 @@
 """All the facts about one kind of model. No other module knows a provider by its name."""
 
-import inspect
 import math
 import os
 import secrets
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -258,19 +257,3 @@ class Provider(ABC):
                 "the same ones at every address, and give other weights another --out."
             )
         self.weights = merged
-
-
-class PlugInProvider(Provider):
-    """Stands for a plug-in that is only a class with `reply` and `close`."""
-
-    prefix_cache = "none"
-
-    def __init__(self, spec: str, server: ServerOptions, build: Callable[..., Model]) -> None:
-        super().__init__(spec, server)
-        self._build = build
-        lacking = [name for name in ("reply", "close") if not hasattr(build, name)]
-        if lacking and inspect.isclass(build):
-            raise InputError(f"The provider {self.kind!r} lacks `{lacking[0]}`.")
-
-    def connect(self, connection: Connection) -> Model:
-        return self._build(self.name, connection)

@@ -9,7 +9,8 @@ from crosslens.core import InputError
 from crosslens.core.code import name_of
 from crosslens.core.options import RunOptions, ServerOptions
 from crosslens.core.plugins import load_plugin
-from crosslens.models.provider import PlugInProvider, Provider
+from crosslens.models.outside import PlugInProvider, guard_provider
+from crosslens.models.provider import Provider
 from crosslens.models.providers.python import PythonProvider
 from crosslens.models.spec import split_spec
 
@@ -30,8 +31,7 @@ def find_provider(model: ModelLike, server: ServerOptions | None = None) -> Prov
                 f"The provider {kind!r} lacks `connect(connection)`, which returns the object "
                 "that has `reply` and `close`."
             )
-        provider: Provider = found(f"{kind}/{name}", server)
-        return provider
+        return guard_provider(found)(f"{kind}/{name}", server)
     return PlugInProvider(f"{kind}/{name}", server, found)
 
 

@@ -1,11 +1,13 @@
 """From a judge's name to embeddings, with each distinct text embedded once."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from crosslens.core import Embedder, Embedding, InputError, Usage
+from crosslens.core.hooks import call_hook, expect, guard_hooks
 from crosslens.core.options import ServerOptions, Spending
 from crosslens.core.plugins import load_plugin, plugin_names
 from crosslens.core.progress import progress
@@ -56,8 +58,18 @@ def open_embedder(judge: str, access: Access) -> Embedder:
     kind, _, name = judge.partition("/")
     if not name:
         raise InputError(f"The judge {judge!r} has no name. Write it as {kind}/NAME.")
-    embedder: Embedder = load_plugin("embedder", kind)(name, access)
+    make = load_plugin("embedder", kind)
+    embedder: Embedder = call_hook(judge, lambda: make(name, access))
+    about = expect(Mapping, "a dict of JSON values")
+    guard_hooks(type(embedder), {"about": about, "embed": _check_batches, "close": None})
     return embedder
+
+
+def _check_batches(batches: Iterable[Any]) -> Iterator[Any]:
+    """A generator does its work, and so fails, only as it is read."""
+    read = partial(next, iter(batches), None)
+    check = expect(tuple | None, "pairs of a list of Embeddings and a Usage")
+    return iter(lambda: call_hook("embed", read, check), None)
 
 
 def embed_once(
