@@ -227,6 +227,7 @@ def test_runs_on_other_footage_are_paired_only_as_compare_pairs_them(site, tmp_p
     crosslens.report(runs, out=site)
 
     paired, unpaired = (each.main for each in crosslens.compare(runs))
+    assert [len(each.disputed) for each in crosslens.compare(runs)] == [0, 40]
     assert paired.value == unpaired.value and paired.p < 0.01 < 0.05 < unpaired.p
     said = opening(site)
     assert "cannot be told from model (recut)" in said and "clearly beats is model (near)" in said

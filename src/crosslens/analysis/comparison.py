@@ -63,6 +63,8 @@ class Comparison:
     only_after: int
     pending: int
     """Questions left out because they failed, are unjudged or are not asked yet."""
+    disputed: Sequence[str] = ()
+    """Ids that both runs have, but with another text, key or footage."""
     main: Difference | None = None
     """The difference in the benchmark's main score."""
     early_stop: EarlyStop | None = None
@@ -188,6 +190,7 @@ def _compared(before: Run, after: Run, by: str | None) -> Comparison:
         protocol=protocol | weights | before.protocol.differences(after.protocol),
         differences=(),
         shared=len(same),
+        disputed=sorted({*common} - {*same}),
         only_before=len(old) - len(same),
         only_after=len(new) - len(same),
         pending=sum(map(_is_pending, [*old.values(), *new.values()])),

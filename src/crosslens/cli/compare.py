@@ -67,6 +67,11 @@ def _print(comparison: "Comparison") -> None:
             f"Questions: {comparison.shared:,} in both, {comparison.only_before:,} only in A, "
             f"{comparison.only_after:,} only in B."
         )
+    if comparison.disputed:
+        lines.append(
+            f"The runs have another text, key or footage for {join_names(comparison.disputed, 3)}. "
+            "After correcting keys, give both runs `crosslens score RUN --data PATH`."
+        )
     if comparison.pending:
         lines.append(
             f"{comparison.pending:,} failed, unjudged or unasked questions are left out, not "
