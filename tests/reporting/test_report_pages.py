@@ -269,3 +269,9 @@ def test_many_runs_with_long_names_fit_a_phone_and_hide_no_row(tmp_path, visit):
     assert box.evaluate(is_cut) and not page.locator("#paper .scroll").evaluate(is_cut)
     page.locator("#scores").get_by_role("button", name="Show all 18 rows").click()
     assert not box.evaluate(is_cut)
+
+    page = visit(tmp_path / "site/questions.html", viewport=PHONE)
+    page.locator("#list a").first.click()
+    expect(page.locator(".options .key")).to_contain_text("16 runs")
+    assert page.locator(".options .key").bounding_box()["height"] < 50
+    assert not scrolls_sideways(page)

@@ -48,6 +48,8 @@ class Card:
     settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The values that each of its own settings can take; none listed allows any. Their defaults
     go in `Benchmark.defaults`, and `load` finds the chosen ones in `protocol.settings`."""
+    frames_per: Literal["question", "video"] = "question"
+    """What `--frames` is the budget of."""
     judge_hint: str = ""
     """What to pass when its free-text answers are unjudged, if it has judges of its own."""
     training: Mapping[str, str] = field(default_factory=dict)

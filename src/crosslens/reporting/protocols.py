@@ -29,7 +29,7 @@ def describe_settings(values: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def summarise_protocol(protocol: Protocol) -> list[str]:
+def summarise_protocol(protocol: Protocol, frames_per: str) -> list[str]:
     """Return the few settings that a reader wants first, each as a phrase."""
     if protocol.prompts == IMPORTED:
         return ["imported replies", *[f"{protocol.frames} frames"] * bool(protocol.frames)]
@@ -37,6 +37,7 @@ def summarise_protocol(protocol: Protocol) -> list[str]:
         return ["no frames"]
     temperature, source = protocol.generation.temperature, protocol.prompts.partition(":")[0]
     budget = "1 frame" if protocol.frames == 1 else f"up to {protocol.frames or 0:,} frames"
+    budget += " of each video" * (frames_per == "video")
     phrases = {
         budget if protocol.frames else "every frame": True,
         f"{protocol.fps or 0:g} frames a second": protocol.fps,

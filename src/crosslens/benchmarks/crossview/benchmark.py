@@ -51,6 +51,7 @@ class CrossView(AuthorsFormat, Benchmark):
         citation="Shah, Sharan, Goel, Pasula, Hebbalae, Choi and Chinchali, CrossView: A "
         "Multi-Camera Video Question-Answering Benchmark, ECCV 2026",
         settings={"dataset": (), "video_root": ()},
+        frames_per="video",
     )
     defaults = Protocol(frames=8)
     templates = Path(__file__).with_name("prompts.toml")

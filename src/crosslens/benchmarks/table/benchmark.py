@@ -55,6 +55,7 @@ class TableBenchmark(Benchmark):
             licence=declared.licence,
             citation=declared.citation,
             settings={"split": splits} if splits[1:] else {},
+            frames_per=asking.frames_per,
             judge_hint="--judge openai/NAME (open questions) or --judge st/NAME (descriptions)",
             training={"split": "train"} if "train" in splits[1:] else {},
         )

@@ -74,7 +74,8 @@ def merge_cautions(cautions: Mapping[Section, Sequence[Caution]]) -> list[Cautio
 
 
 def describe_shared_settings(section: Section) -> str:
-    first, *rest = (summarise_protocol(entry.run.protocol) for entry in section.entries)
+    frames_per = section.benchmark.card.frames_per
+    first, *rest = (summarise_protocol(e.run.protocol, frames_per) for e in section.entries)
     return ", ".join(phrase for phrase in first if all(phrase in other for other in rest))
 
 

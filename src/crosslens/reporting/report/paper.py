@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from crosslens.benchmarks import mean_of
+from crosslens.core.errors import join_names
 from crosslens.reporting.private import label
 from crosslens.reporting.report.charts import BY_RULE, CAREFUL
 from crosslens.reporting.report.columns import split_section
@@ -126,6 +127,8 @@ def _make_table(
         if any(share is not None for share in shares):
             rows.append([Cell(title), NOTHING, *map(share_cell, shares)])
     notes = [BY_RULE if by_rule else CAREFUL, *list_notes(entries, by_rule=by_rule)]
+    if per_video := [s.title for s in levels if s.benchmark.card.frames_per == "video"]:
+        notes.append(f"On {join_names(per_video)}, frames are counted for each video.")
     if everywhere:
         notes.append(f"In every row: {', '.join(everywhere)}.")
     if any(ranking.best for ranking in rankings):

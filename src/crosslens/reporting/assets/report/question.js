@@ -1,5 +1,6 @@
 // One question: its options, what each run was shown, and what each replied.
 
+const FEW_RUNS = 6;
 const isFreeText = (kind) => kind === "open" || kind === "description";
 const asText = (value) => typeof value === "string" ? value : JSON.stringify(value);
 const facts = (pairs) => el("dl", {}, pairs.filter(Boolean).map(([name, value]) =>
@@ -18,13 +19,14 @@ function questionView(index, row, details, asked) {
   const original = details.copyOf &&
     el("a", { href: `#${new URLSearchParams({ q: details.copyOf })}` }, `A rotation of ${details.copyOf}`);
   const answers = details.answers.map((answer, run) => answer && answerCard(index, run, row.marks[run], answer, details));
+  const cards = el("div.answers", {}, answers), shown = shownView(index, row, asked);
   return [
     el("p.tags", {}, tags, original),
     el("h2", {}, details.text),
     options(index, details),
     details.rubric.length > 0 && el("details", {}, el("summary", {}, "Scoring notes"), facts(details.rubric)),
-    el("div.answers", {}, answers),
-    shownView(index, row, asked),
+    // Below many answers, the frames that they all share would be out of reach.
+    index.runs.length > FEW_RUNS && asked.length === 1 ? [shown, cards] : [cards, shown],
   ];
 }
 
@@ -33,7 +35,9 @@ function options(index, { kind, options, key, answers }) {
   const items = options.map((text, at) => {
     const letter = kind === "order" ? String(at + 1) : String.fromCharCode(65 + at);
     const holds = (answer) => isLettered && typeof answer === "string" && answer.includes(letter);
-    const chosen = index.runs.map(([name, colour], run) => holds(answers[run]?.read) && dot(colour, `Chosen by ${name}`));
+    const who = index.runs.filter((_, run) => holds(answers[run]?.read));
+    const chosen = index.runs.length <= FEW_RUNS ? who.map(([name, colour]) => dot(colour, `Chosen by ${name}`))
+      : who.length > 0 && el("small.badge", { title: who.map(([name]) => name).join("\n") }, countOf(who.length, "run"));
     return el(holds(key) ? "li.key" : "li", {},
       el("b", {}, letter), el("span", {}, text), holds(key) && el("small", {}, "key"), chosen);
   });
@@ -96,12 +100,13 @@ function callsView(calls) {
 
 // Runs that were sent the same prompt share one view of it.
 function shownView(index, row, asked) {
-  const lacking = index.runs.map(([name, , isImported], run) =>
-    row.marks[run] && !asked.some(({ runs }) => runs.includes(run)) &&
-    el("p.muted", {}, `${name}: no prompt is stored${isImported ? ", since its replies were imported" : ""}.`));
+  const bare = index.runs.filter((_, run) => row.marks[run] && !asked.some(({ runs }) => runs.includes(run)));
+  const lacking = [...Map.groupBy(bare, ([, , isImported]) => isImported)].map(([isImported, own]) =>
+    el("p.muted", {}, `${own.map(([name]) => name).join(", ")}: no prompt is stored${isImported ? `, since ${own[1] ? "their" : "its"} replies were imported` : ""}.`));
   const views = asked.map((each) => {
     const pictures = picturesOf(each);
-    const who = index.runs.length > 1 && each.runs.map((run) => el("span", {}, dot(index.runs[run][1]), index.runs[run][0]));
+    const who = each.runs.length === index.runs.length ? each.runs.length > 1 && "to every run"
+      : each.runs.map((run) => el("span", {}, dot(index.runs[run][1]), index.runs[run][0]));
     const asVideo = index.runs[each.runs[0]][3];
     const frames = asVideo ? pictures.filter((picture) => picture.lane) : [];
     const amounts = [
