@@ -15,7 +15,7 @@ from crosslens.models.local.batches import TokenizedPrompt
 from crosslens.models.local.states import PrefixReader, PrefixState
 
 
-def open_shared_prefixes(model: Any, reader: PrefixReader | None) -> "SharedPrefixes | None":
+def open_shared_prefixes(model: Any, reader: PrefixReader | None) -> "OpenPrefixes | None":
     """Return None where every row has to be read in full."""
     # Linear attention overwrites its state, and experts are balanced over all of a row's tokens.
     balances = getattr(model.config.get_text_config(), "router_aux_loss_coef", 0)
@@ -27,14 +27,14 @@ def open_shared_prefixes(model: Any, reader: PrefixReader | None) -> "SharedPref
     for layer in model.get_decoder().modules():
         if isinstance(layer, GradientCheckpointingLayer):
             layer._can_checkpoint_with_cache = True
-    return SharedPrefixes(reader)
+    return OpenPrefixes(reader)
 
 
 def name_prefix(prompt: TokenizedPrompt, length: int) -> bytes:
     return prompt.marks[:length].tobytes()
 
 
-class SharedPrefixes:
+class OpenPrefixes:
     """A prefix is open from its first row to its last, which are in the same optimiser step."""
 
     def __init__(self, reader: PrefixReader) -> None:

@@ -10,10 +10,10 @@ from crosslens.adaptation.lessons import Lessons
 from crosslens.core import InputError
 from crosslens.models.failures import SHRINK
 from crosslens.models.local.batches import TokenizedPrompt, join_inputs, place_inputs
-from crosslens.models.local.chat import model_inputs, reply_tokens
+from crosslens.models.local.chat import reply_tokens
 from crosslens.models.local.checkpoint import end_tokens, tokenizer_of
 from crosslens.models.local.states import open_prefix_reader
-from crosslens.models.local.vision_cache import open_vision_cache
+from crosslens.models.local.vision_cache import open_vision_cache, tokenize_prompt
 
 IGNORED = -100
 
@@ -35,12 +35,7 @@ class Tensors:
         return self._vision is not None
 
     def tokenize(self, id: str) -> TokenizedPrompt:
-        request = self._lessons.request(id)
-        prompt = (
-            self._vision.tokenize(request)
-            if self._vision
-            else TokenizedPrompt(model_inputs(self._processor, request))
-        )
+        prompt = tokenize_prompt(self._processor, self._vision, self._lessons.request(id))
         if self._context and prompt.length >= self._context:
             raise InputError(
                 f"The prompt of {id} is {prompt.length:,} tokens, and the model's context is "

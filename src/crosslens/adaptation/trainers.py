@@ -17,7 +17,7 @@ from trl.models import unwrap_model_for_generation
 
 from crosslens.adaptation import rewards
 from crosslens.adaptation.lessons import Lessons
-from crosslens.adaptation.prefixes import SharedPrefixes, name_prefix, open_shared_prefixes
+from crosslens.adaptation.prefixes import OpenPrefixes, name_prefix, open_shared_prefixes
 from crosslens.adaptation.recipe import TrainingRecipe
 from crosslens.adaptation.schedule import schedule_questions
 from crosslens.adaptation.tensors import Tensors
@@ -41,7 +41,7 @@ class _FrameTrainer:
     model: Any
     accelerator: Any
     tensors: Tensors
-    prefixes: SharedPrefixes | None
+    prefixes: OpenPrefixes | None
 
     def _send_telemetry(self) -> None:
         pass

@@ -44,7 +44,7 @@ OpenModel = Callable[[ModelLike, ServerOptions], Channel]
 
 
 @dataclass(frozen=True, slots=True)
-class Camera:
+class ShownCamera:
     """A view that a method may look at, and when, in seconds on the clock that the views share."""
 
     number: int
@@ -91,10 +91,10 @@ class Context:
         self._prompts: dict[int | None, Prompt] = {}
 
     @property
-    def cameras(self) -> list[Camera]:
+    def cameras(self) -> list[ShownCamera]:
         """The views that may be looked at. An ablation such as `--blind` takes some away."""
         return [
-            Camera(number, view.name, self._planner.find_clock(view).spans)
+            ShownCamera(number, view.name, self._planner.find_clock(view).spans)
             for number, view in enumerate(self._question.views, 1)
             if not view.hidden
         ]

@@ -154,8 +154,7 @@ class Monitor:
 
 
 def _find_main_metric(job: Job, questions: Sequence[Question]) -> Metric:
-    metrics = job.benchmark.metrics([question for question in questions if not question.copy_of])
-    whole = {metric.name: metric for metric in metrics if metric.parts and all(metric.parts)}
+    whole = {metric.name: metric for metric in job.list_metrics(questions)}
     return whole[job.benchmark.main_score({n: sum(map(len, m.parts)) for n, m in whole.items()})]
 
 

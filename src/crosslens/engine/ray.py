@@ -31,7 +31,7 @@ _STRETCHES_PER_WORKER = 8
 _Message = tuple[Attempt, Shown | None] | Call | CrosslensError
 
 
-class _Worker:
+class _NodeWorker:
     """An actor with its own decoders, cache and gateway. Keys come from its node's environment."""
 
     def __init__(
@@ -189,7 +189,7 @@ def _start_workers(
             ray.put(known),
             environment,
         )
-        actor = ray.remote(max_concurrency=3)(_Worker)
+        actor = ray.remote(max_concurrency=3)(_NodeWorker)
         workers = [actor.options(**place).remote(*arguments) for place in places]
         for worker in workers:
             stack.callback(ray.kill, worker)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol, TypeVar
 
 import orjson
 
@@ -80,13 +80,24 @@ class _Format1:
     reply: Reply
 
 
+class _Timed(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def seconds(self) -> float | None: ...
+
+
+_Record = TypeVar("_Record", bound=_Timed)
+"""A `Call`, or the part of one that a reader needs."""
+
+
 def open_calls(folder: Path) -> Journal[Call]:
     return Journal(folder / "calls", Call)
 
 
-def merge_calls(records: Iterable[Call]) -> Iterator[Call]:
+def merge_calls(records: Iterable[_Record]) -> Iterator[_Record]:
     """Yield each call once, as it ended. Those that never did come last."""
-    under_way: dict[str, Call] = {}
+    under_way: dict[str, _Record] = {}
     for call in records:
         if call.seconds is None:
             under_way[call.id] = call

@@ -1,14 +1,14 @@
 """What a run asks: its questions, and the protocol that they are asked under."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
 from crosslens.benchmarks import Benchmark
-from crosslens.core import InputError, Protocol, Question, Wording, digest
+from crosslens.core import InputError, Metric, Protocol, Question, Wording, digest
 from crosslens.core.ablations import ablate, select_by_view
 from crosslens.core.content import Subtitle
 from crosslens.core.options import ProtocolOptions
@@ -106,6 +106,11 @@ class Job:
         distinct = (index for index, _ in groupby(ticks))
         at_rate = list(islice(distinct, len(uniform) + 1))
         return at_rate if len(at_rate) <= len(uniform) else uniform
+
+    def list_metrics(self, questions: Iterable[Question]) -> list[Metric]:
+        """Return the scores that these questions can form. Rotated copies are in none."""
+        metrics = self.benchmark.metrics([q for q in questions if not q.copy_of])
+        return [metric for metric in metrics if metric.parts and all(metric.parts)]
 
     def extra_images(self, question: Question) -> int:
         """How many images a request holds besides its frames."""

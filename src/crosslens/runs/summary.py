@@ -155,10 +155,8 @@ def write_summary(run: Run) -> Summary:
 
 
 def metrics_of(run: Run, results: Sequence[Result]) -> list[Metric]:
-    """The scores that can be formed from some of a run's results. Rotated copies are in none."""
-    questions = [result.question for result in results if not result.question.copy_of]
-    metrics = run.job.benchmark.metrics(questions)
-    return [metric for metric in metrics if metric.parts and all(metric.parts)]
+    """Return the scores that can be formed from some of a run's results."""
+    return run.job.list_metrics(result.question for result in results)
 
 
 def is_right(result: Result) -> bool:

@@ -21,7 +21,7 @@ from crosslens.benchmarks.crossvid.layout import (
     DIMENSIONS,
     DRONE_TASKS,
     TASKS,
-    Layout,
+    DataFolders,
     question_files,
     task_of,
 )
@@ -60,7 +60,7 @@ _PLACEHOLDERS = {
 
 
 def _media_files(data: Path, questions: Sequence[Question]) -> Iterator[str]:
-    root = Layout.of(data).root
+    root = DataFolders.of(data).root
     views = {view.video.path: (view, q.task) for q in questions for view in q.views}
     for path, (view, task) in views.items():
         name = Path(os.path.relpath(path, root)).as_posix()
@@ -113,12 +113,12 @@ class CrossVid(AuthorsFormat, Benchmark):
 
     def settled(self, data: Path, protocol: Protocol) -> Protocol:
         # Naming the usual folder must not make a run differ from one that does not.
-        if Layout.of(data, protocol.settings.get("video_root")) == Layout.of(data):
+        if DataFolders.of(data, protocol.settings.get("video_root")) == DataFolders.of(data):
             return replace(protocol, settings={})
         return protocol
 
     def load(self, data: Path, protocol: Protocol) -> list[Question]:
-        layout = Layout.of(data, protocol.settings.get("video_root"))
+        layout = DataFolders.of(data, protocol.settings.get("video_root"))
         files = question_files(data, protocol)
         if scripts.has_scripts(folder := layout.root / "eval"):
             for table in [*files, *[scripts.JUDGE] * ("CCQA" in files)]:
@@ -129,7 +129,7 @@ class CrossVid(AuthorsFormat, Benchmark):
         ]
 
     def wording(self, data: Path) -> Wording:
-        own, folder = super().wording(data), Layout.of(data).root / "eval"
+        own, folder = super().wording(data), DataFolders.of(data).root / "eval"
         if not scripts.has_scripts(folder):
             return own
         theirs: dict[str, str] = {}

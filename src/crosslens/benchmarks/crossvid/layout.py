@@ -20,13 +20,13 @@ DRONE_TASKS = DIMENSIONS["multi-view"]
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class DataFolders:
     root: Path
     videos: Path
     drones: Path
 
     @classmethod
-    def of(cls, data: Path, video_root: str | None = None) -> "Layout":
+    def of(cls, data: Path, video_root: str | None = None) -> "DataFolders":
         """`data` is the data set's folder, its `QA` folder or one question file."""
         folder = data if data.is_dir() else data.parent
         is_qa = folder.name.upper() == "QA" and not (folder / "QA").is_dir()

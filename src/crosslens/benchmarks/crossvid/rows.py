@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.benchmarks.crossvid import drones
-from crosslens.benchmarks.crossvid.layout import DIMENSIONS, DRONE_TASKS, Layout
+from crosslens.benchmarks.crossvid.layout import DIMENSIONS, DRONE_TASKS, DataFolders
 from crosslens.benchmarks.lettered import key_letters, split_labels
 from crosslens.core import InputError, Kind, Question, Span, Video, View
 from crosslens.core.errors import join_names
@@ -43,7 +43,7 @@ def row_id(row: Row) -> int:
 class RowReader:
     """Reads the files of one data set, resolving each video's path once."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: DataFolders) -> None:
         self._video = cache(lambda name: Video(str(resolve_path(layout.videos, name))))
         self._drone_views = cache(lambda scene: drones.views_of(layout.drones, scene))
         self._readers: dict[str, Callable[[str, Row], Fields]] = {

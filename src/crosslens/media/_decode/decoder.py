@@ -22,7 +22,7 @@ from crosslens.media._decode.source import Packet, Source
 _SKIPPABLE = {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"}
 
 
-class Layout(NamedTuple):
+class GopPackets(NamedTuple):
     """One GOP's packets, by their numbers in the file."""
 
     shown: list[int]
@@ -46,7 +46,7 @@ def is_shown(source: Source, packet: Packet) -> bool:
     return not packet.is_discard and (source.codec != "vp8" or bool(memoryview(packet)[0] & 0x10))
 
 
-def layout(source: Source, order: Order, gop: Gop) -> Layout:
+def layout(source: Source, order: Order, gop: Gop) -> GopPackets:
     """Read a GOP without decoding it."""
     extradata = source.stream.codec_context.extradata or b""
     counter = h264.Counter(extradata) if order == "counters" else None
@@ -66,7 +66,7 @@ def layout(source: Source, order: Order, gop: Gop) -> Layout:
         raise Irregular
     ordered = [places[place] for place in sorted(places)]
     leading = set(ordered[: ordered.index(gop.first_packet)])
-    return Layout([number for number in ordered if number not in hidden], leading)
+    return GopPackets([number for number in ordered if number not in hidden], leading)
 
 
 def sparse(
@@ -96,10 +96,10 @@ def _plan(
     source: Source, order: Order, gops: Sequence[Gop], frames: Sequence[int]
 ) -> tuple[list[_Run], dict[int | None, int]]:
     """The runs that reach `frames`, and the frame that each packet on the way should give."""
-    layouts: dict[int, Layout] = {}
+    layouts: dict[int, GopPackets] = {}
     frame_of: dict[int | None, int] = {}
 
-    def read(at: int) -> Layout:
+    def read(at: int) -> GopPackets:
         if at not in layouts:
             layouts[at] = layout(source, order, gops[at])
             frame_of.update((p, n) for n, p in enumerate(layouts[at].shown, gops[at].first_frame))

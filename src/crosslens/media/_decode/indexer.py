@@ -27,7 +27,7 @@ _OPENING_PACKETS = 64
 _GOP_FIELDS = len(Gop._fields)
 
 
-class _Row(NamedTuple):
+class _PacketRow(NamedTuple):
     ticks: int | None
     seek_ticks: int
     position: int
@@ -67,7 +67,7 @@ def _from_table(source: Source, first: VideoFrame) -> Index:
     return index
 
 
-def _listed_rows(source: Source) -> Iterator[_Row]:
+def _listed_rows(source: Source) -> Iterator[_PacketRow]:
     entries = source.stream.index_entries
     # MP4 lists decoding times. They give the presentation times only where the rate is constant.
     if source.format == "mov" and not _is_even(entry.timestamp for entry in entries):
@@ -75,24 +75,24 @@ def _listed_rows(source: Source) -> Iterator[_Row]:
     header = 8 if source.format == "avi" else 0
     for entry in entries:
         time, shown = entry.timestamp, not entry.is_discard
-        yield _Row(time, time, entry.pos + header, entry.size, entry.is_keyframe, shown)
+        yield _PacketRow(time, time, entry.pos + header, entry.size, entry.is_keyframe, shown)
 
 
 def _is_even(times: Iterable[int]) -> bool:
     return len({later - earlier for earlier, later in pairwise(times)}) <= 1
 
 
-def _rows(source: Source, packets: Iterable[Packet]) -> Iterator[_Row]:
+def _rows(source: Source, packets: Iterable[Packet]) -> Iterator[_PacketRow]:
     for packet in packets:
         ticks = packet.dts if source.format == "avi" else packet.pts
         # Matroska is sought by presentation time, the others by decoding time.
         seek = packet.pts if source.format == "matroska" or packet.dts is None else packet.dts
         position = -1 if packet.pos is None else packet.pos
         shown = is_shown(source, packet)
-        yield _Row(ticks, seek or 0, position, packet.size, packet.is_keyframe, shown)
+        yield _PacketRow(ticks, seek or 0, position, packet.size, packet.is_keyframe, shown)
 
 
-def _assemble(source: Source, first: VideoFrame, rows: Iterable[_Row]) -> Index:
+def _assemble(source: Source, first: VideoFrame, rows: Iterable[_PacketRow]) -> Index:
     gops, ticks = array("q"), array("q")
     packets, timed = 0, True
     for group in _by_keyframe(rows):
@@ -115,8 +115,8 @@ def _assemble(source: Source, first: VideoFrame, rows: Iterable[_Row]) -> Index:
     return Index(_timeline(source, first, ticks, timed), order, gops, _header(source, first))
 
 
-def _by_keyframe(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
-    group: list[_Row] = []
+def _by_keyframe(rows: Iterable[_PacketRow]) -> Iterator[list[_PacketRow]]:
+    group: list[_PacketRow] = []
     for row in rows:
         if row.is_keyframe and group:
             yield group

@@ -13,12 +13,11 @@ from transformers import StoppingCriteriaList
 from crosslens.core import Generation, Reply, Request, StopError
 from crosslens.models.failures import SHRINK, TooLarge
 from crosslens.models.local.batches import TokenizedPrompt, find_layout, join_inputs, place_inputs
-from crosslens.models.local.chat import model_inputs
 from crosslens.models.local.checkpoint import end_tokens, load_processor, load_weights, tokenizer_of
 from crosslens.models.local.prefix_cache import PrefixCache
 from crosslens.models.local.replies import decode_reply
 from crosslens.models.local.states import open_prefix_reader
-from crosslens.models.local.vision_cache import open_vision_cache
+from crosslens.models.local.vision_cache import open_vision_cache, tokenize_prompt
 from crosslens.models.tokens import images_that_fit
 
 _CPU_BATCH_TOKENS = 4096
@@ -136,11 +135,7 @@ class LocalModel:
         if job.prompt.inputs:
             return
         request = job.request
-        job.prompt = (
-            self._vision.tokenize(request)
-            if self._vision
-            else TokenizedPrompt(model_inputs(self._processor, request))
-        )
+        job.prompt = tokenize_prompt(self._processor, self._vision, request)
         job.layout = find_layout(job.prompt.inputs), bool(job.prompt.spans)
         job.tokens = job.prompt.length
         job.max_new_tokens = request.generation.max_tokens or self._batch_tokens

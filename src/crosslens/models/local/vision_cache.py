@@ -88,6 +88,13 @@ def _digest_encoder(model: Any, processor: Any) -> str:
     return digest(sums, [step.to_json_string() for step in steps if step])
 
 
+def tokenize_prompt(
+    processor: Any, cache: "VisionCache | None", request: Request
+) -> TokenizedPrompt:
+    """Return a request's tokens, with its pixels unless a cache will encode them."""
+    return cache.tokenize(request) if cache else TokenizedPrompt(model_inputs(processor, request))
+
+
 def open_vision_cache(model: Any, processor: Any) -> "VisionCache | None":
     """Return a cache, or None if this model, or this version of transformers, cannot have one."""
     takes_features = "mm_encoder_outputs" in inspect.signature(model.forward).parameters

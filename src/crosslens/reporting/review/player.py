@@ -22,7 +22,7 @@ _QUALITY = 80
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class FrameRange:
     """The frames on screen at `count` times, `step` seconds apart, in a video's own time."""
 
     video: str
@@ -46,7 +46,7 @@ class Player:
         )
         return [camera for _, camera in sorted(found, key=lambda pair: pair[0])]
 
-    def read(self, stretch: Stretch) -> list[Record]:
+    def read(self, stretch: FrameRange) -> list[Record]:
         """Return each frame once, with its own time and those of its neighbours."""
         if (video := self._videos.get(stretch.video)) is None:
             raise InputError("There is no such video. Reload the page.")

@@ -47,7 +47,7 @@ class Setup:
 
 
 @dataclass(frozen=True, slots=True)
-class Marker:
+class MarkedEvent:
     """A marked event. Its times are its camera's own, so a later offset moves it along."""
 
     camera: str
@@ -62,8 +62,8 @@ class Change:
     """Things as the page showed them, and what is to stand in their place. Swapped, it undoes."""
 
     by: str = ""
-    before: tuple[Marker, ...] | Setup
-    after: tuple[Marker, ...] | Setup
+    before: tuple[MarkedEvent, ...] | Setup
+    after: tuple[MarkedEvent, ...] | Setup
 
 
 def find_manifest(folder: Path) -> Path | None:
@@ -157,7 +157,7 @@ class SceneFiles:
         """Make a change, unless another got there first. Returns it as it was stored."""
         match change.before, change.after:
             case Setup() as before, Setup() as after:
-                stored: Setup | tuple[Marker, ...] = self._set_camera(before, after)
+                stored: Setup | tuple[MarkedEvent, ...] = self._set_camera(before, after)
             case tuple() as old, tuple() as new:
                 stored = self._replace_markers(old, new, change.by)
             case _:
@@ -197,8 +197,8 @@ class SceneFiles:
         return after
 
     def _replace_markers(
-        self, before: Sequence[Marker], after: Sequence[Marker], by: str
-    ) -> tuple[Marker, ...]:
+        self, before: Sequence[MarkedEvent], after: Sequence[MarkedEvent], by: str
+    ) -> tuple[MarkedEvent, ...]:
         present = dict(self._markers)
         if not present.keys() >= set(before):
             raise InputError("Somebody has just changed that event. Look at it again.")
@@ -214,7 +214,7 @@ class SceneFiles:
         self._write_table(rows)
         return tuple(after)
 
-    def _tidy(self, marker: Marker) -> Marker:
+    def _tidy(self, marker: MarkedEvent) -> MarkedEvent:
         who, action = (" ".join(text.split()) for text in (marker.who, marker.action))
         if marker.camera not in (camera.name for camera in self._manifest.cameras):
             raise InputError(f"There is no camera {marker.camera!r}. Reload the page.")
@@ -223,7 +223,7 @@ class SceneFiles:
             raise InputError('Say in words who does what, as in "a courier" and "rings the bell".')
         if not 0 <= marker.start <= marker.end < float("inf"):
             raise InputError("An event has to lie within its camera's footage, and end last.")
-        return Marker(marker.camera, who, action, round(marker.start, 3), round(marker.end, 3))
+        return MarkedEvent(marker.camera, who, action, round(marker.start, 3), round(marker.end, 3))
 
     def _write_table(self, rows: Sequence[Record]) -> None:
         path = self._manifest.events or _choose_name(self._path.with_name("events.csv"))
@@ -249,13 +249,13 @@ class SceneFiles:
         self._markers = each_row(rows, self._read_marker)
         self.version = version
 
-    def _read_marker(self, row: Row) -> tuple[Marker, Record]:
+    def _read_marker(self, row: Row) -> tuple[MarkedEvent, Record]:
         names = {camera.name.casefold(): camera.name for camera in self._manifest.cameras}
         if not (camera := names.get(row.read("camera", camera_name).casefold())):
             raise row.error("camera", f"{self._path.name} has no camera of that name.")
         times = {field: row.seconds(field) for field in ("start", "end")}
         who, action = str(row.get("who", "")), row.read("action", str)
-        return Marker(camera, who, action, **times), row | times
+        return MarkedEvent(camera, who, action, **times), row | times
 
     def _stamp(self) -> str:
         return stamp_files(self._path, *filter(None, [self._manifest.events]))

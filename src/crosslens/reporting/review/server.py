@@ -21,14 +21,14 @@ from crosslens.media.cache import Cache
 from crosslens.media.store import FrameStore
 from crosslens.reporting.pages import render
 from crosslens.reporting.review.desk import Move
-from crosslens.reporting.review.player import Stretch
+from crosslens.reporting.review.player import FrameRange
 from crosslens.reporting.review.scene_files import (
     Change,
     find_manifest,
     refuse_other_footage,
     start_manifest,
 )
-from crosslens.reporting.review.workspace import Workspace
+from crosslens.reporting.review.workspace import ReviewWorkspace
 
 _MOST_BODY_BYTES = 1_000_000
 _CACHE_BYTES = 2_000_000_000
@@ -91,7 +91,7 @@ def review(
         options = ProtocolOptions.parse({"frames": frames})
         # Hours of playback must not push out the frames that runs have decoded.
         store = stack.enter_context(FrameStore(Cache(cache_folder() / "review", _CACHE_BYTES)))
-        workspace = Workspace(folder, store, options, seed)
+        workspace = ReviewWorkspace(folder, store, options, seed)
         stack.callback(workspace.close)
         page = render("review/page.html", name=folder.name, sample=sample, seed=seed)
         try:
@@ -135,7 +135,7 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, port: int, workspace: Workspace, page: bytes) -> None:
+    def __init__(self, port: int, workspace: ReviewWorkspace, page: bytes) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.workspace, self.page = workspace, page
         # Everybody who is logged in to a shared machine can reach its loopback ports.
@@ -175,7 +175,7 @@ class _Handler(BaseHTTPRequestHandler):
                 case "GET", "sent":
                     value = workspace.render_sent(id)
                 case "GET", "frames":
-                    value = workspace.player.read(parse_as(Stretch, asked, "The request"))
+                    value = workspace.player.read(parse_as(FrameRange, asked, "The request"))
                 case "POST", "decisions":
                     value = workspace.decide(parse_as(Move, self._read_body(), "The decision"))
                 case "POST", "changes":

@@ -20,7 +20,7 @@ from crosslens.reporting.review.scene_files import Change, SceneFiles, find_mani
 _PATIENCE_SECONDS = 30
 
 
-class Workspace:
+class ReviewWorkspace:
     """Its methods return JSON values, and are safe to call from many threads and processes."""
 
     def __init__(

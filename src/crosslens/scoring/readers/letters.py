@@ -6,7 +6,7 @@ from functools import cached_property
 from crosslens.core import Answer
 from crosslens.scoring.readers import cues
 from crosslens.scoring.readers.cues import pattern, words
-from crosslens.scoring.readers.mentions import LETTER, MENTION, Options, letters_in
+from crosslens.scoring.readers.mentions import LETTER, MENTION, OptionTexts, letters_in
 from crosslens.scoring.readers.numbers import CountReader
 from crosslens.scoring.readers.reader import UNCLEAR, UNUSABLE, Reader, Reading
 from crosslens.scoring.readers.text import plain, sentences
@@ -66,8 +66,8 @@ class LetterReader(Reader):
     )
 
     @cached_property
-    def options(self) -> Options:
-        return Options(self.option_texts)
+    def options(self) -> OptionTexts:
+        return OptionTexts(self.option_texts)
 
     def prepare(self, text: str) -> str:
         return self.options.mark(re.sub(r", (?:on the other hand|however|in contrast),", "", text))

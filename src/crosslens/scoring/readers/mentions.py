@@ -52,7 +52,7 @@ def letters_in(marked: str) -> set[str]:
     return set(map(letter_of, re.findall(MENTION, marked)))
 
 
-class Options:
+class OptionTexts:
     """One question's options. Without any, every letter is taken to be on offer."""
 
     def __init__(self, texts: Sequence[str]) -> None:

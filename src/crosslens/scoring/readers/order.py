@@ -6,7 +6,7 @@ from string import ascii_uppercase as LETTERS
 
 from crosslens.scoring.readers import cues
 from crosslens.scoring.readers.cues import pattern, words
-from crosslens.scoring.readers.mentions import MENTION, Options, letter_of
+from crosslens.scoring.readers.mentions import MENTION, OptionTexts, letter_of
 from crosslens.scoring.readers.numerals import with_digits
 from crosslens.scoring.readers.reader import UNCLEAR, UNUSABLE, Reader, Reading
 
@@ -61,7 +61,7 @@ class OrderReader(Reader):
         text = self._join_lists(text)
         if not self.option_texts:
             return text
-        marked = Options(self.option_texts).mark(text)
+        marked = OptionTexts(self.option_texts).mark(text)
         return re.sub(MENTION, lambda m: f"#{LETTERS.index(letter_of(m[0])) + 1}", marked)
 
     def read_sentence(self, sentence: str) -> Reading:
