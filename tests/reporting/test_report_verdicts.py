@@ -5,14 +5,16 @@ import re
 import shutil
 import subprocess
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from statistics import fmean, stdev
 
 import pytest
 
 import crosslens
+from crosslens.benchmarks.custom import Custom
 from crosslens.reporting.report.headline import format_p
-from tests.support.jobs import id_in, read_rows, write_rows
+from tests.support.jobs import cli, id_in, read_rows, write_rows
 from tests.support.reports import asked, imported, opening, piece, table, write_quiz
 from tests.support.server import Server, error
 from tests.support.videos import write_video
@@ -187,6 +189,21 @@ def test_one_failed_question_keeps_no_run_from_the_lead(quiz, site):
     assert "1 with no complete score is not ranked" in opening(site)
 
 
+def test_a_benchmarks_own_faulty_row_leaves_no_run_called_incomplete(quiz, site, monkeypatch):
+    load = Custom.load
+
+    def with_fault(*given):
+        first, *rest = load(*given)
+        return [replace(first, fault="Its key is no option."), *rest]
+
+    monkeypatch.setattr(Custom, "load", with_fault)
+    crosslens.report([scoring(quiz, "a", range(56)), scoring(quiz, "b", range(28))], out=site)
+
+    written = (site / "tables/models.md").read_text()
+    assert "incomplete" not in written and "A range" not in written and "are faulty" in written
+    assert "Its key is no option" in opening(site)
+
+
 def test_a_lead_on_other_questions_is_not_called_better(quiz, site):
     runs = [scoring(quiz, "a", (), tasks="near"), scoring(quiz, "b", range(112), tasks="far")]
     headline = crosslens.report(runs, out=site).headline
@@ -265,16 +282,20 @@ def test_a_sweep_sets_models_against_each_other_at_equal_settings(tmp_path):
     crosslens.suite(tmp_path / "paper.toml", out=(home := tmp_path / "runs"))
 
     verdict = (
-        "Against base at equal settings, ours is not clearly different at frames 1 (+0.0); "
-        "and clearly ahead at frames 2 (+50.0)."
+        r"Against base at equal settings, ours is not clearly different at frames 1 \(\+0.0, .*\); "
+        r"and clearly ahead at frames 2 \(\+50.0, from \+\d"
     )
-    assert all(verdict in opening(home / "report", p) for p in ("index.html", "scores-one.html"))
+    for page in ("index.html", "scores-one.html"):
+        assert re.search(verdict, opening(home / "report", page))
+    printed = cli("compare", home).stdout
+    assert printed.count("+50.0*") == 2 and printed.count("overall") == 4
+    *_, last = crosslens.compare(home)
+    assert last.main.p_holm == 4 * last.main.p and last.main in last.differences
     assert (home / "report/tables/models.tex").read_text().count("differ in protocol") == 1
     assert [(each.before, each.after) for each in crosslens.compare(home)] == [
         (str(home / name / first), str(home / name / second))
         for name in ("one", "two")
         for first, second in (
-            ("base,frames=1", "base,frames=2"),
             ("base,frames=1", "ours,frames=1"),
             ("base,frames=2", "ours,frames=2"),
         )

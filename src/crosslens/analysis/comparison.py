@@ -1,5 +1,6 @@
 """`compare`: whether runs really differ, where, and in what besides the model."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -95,9 +96,10 @@ def compare(*runs: PathLike | Sequence[PathLike], by: str | None = None) -> list
     if len(paths) < 2:
         raise InputError("Give two or more runs. The first is the baseline.")
     found = [read_run(path) for path in paths]
-    is_suite = len(runs) == 1 and _names_one_folder(runs[0])
-    pairs = _pair_suite(found) if is_suite else []
-    return _compare_pairs(pairs, by) if pairs else compare_runs(found, by)
+    pairs = _pair_suite(found) if len(runs) == 1 and _names_one_folder(runs[0]) else []
+    if len({id(before) for before, _ in pairs}) < 2:
+        return _compare_pairs(pairs, by) if pairs else compare_runs(found, by)
+    return _correct_main_scores(_compare_pairs(pairs, by))
 
 
 def compare_runs(runs: Sequence[Run], by: str | None = None) -> list[Comparison]:
@@ -125,16 +127,14 @@ def _names_one_folder(given: PathLike | Sequence[PathLike]) -> bool:
 
 def _pair_suite(runs: Sequence[Run]) -> list[tuple[Run, Run]]:
     """Give each run the first of its benchmark with the same swept values, or else seed."""
-    firsts: dict[object, Run] = {}
-    pairs = []
+    by_sweep, by_seed = defaultdict(list), defaultdict(list)
     for run in runs:
         if run.labels is None:
             return []
-        benchmark, sweep = run.labels.benchmark, run.labels.sweep
-        keys = (benchmark, frozenset(sweep.items())), (benchmark, sweep.get("seed"))
-        likes = [firsts.setdefault(key, run) for key in keys]
-        pairs += [(like, run) for like in likes if like is not run][:1]
-    return pairs
+        by_sweep[run.labels.benchmark, frozenset(run.labels.sweep.items())].append(run)
+        by_seed[run.labels.benchmark, run.labels.sweep.get("seed")].append(run)
+    groups = by_sweep.values() if len(by_sweep) < len(runs) else by_seed.values()
+    return [(first, run) for first, *rest in groups for run in rest]
 
 
 def _compare_pairs(pairs: Sequence[tuple[Run, Run]], by: str | None) -> list[Comparison]:
@@ -153,6 +153,17 @@ def _compare_pairs(pairs: Sequence[tuple[Run, Run]], by: str | None) -> list[Com
         if stop := each.early_stop:  # it watched one score, and ended once that alone was clear
             found = [replace(d, p_holm=d.p) if d.name == stop.score else d for d in found]
         corrected.append(replace(each, differences=found, main=_find_main(before, found)))
+    return corrected
+
+
+def _correct_main_scores(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Correct a suite's main scores among themselves, since its tasks' rows would drown them."""
+    mains = iter(correct_together([each.main for each in comparisons if each.main]))
+    corrected = []
+    for each in comparisons:
+        main = each.main and next(mains)
+        rows = [main if main and found is each.main else found for found in each.differences]
+        corrected.append(replace(each, differences=rows, main=main))
     return corrected
 
 

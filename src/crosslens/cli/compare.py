@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -33,6 +34,8 @@ def command(
     comparisons = crosslens.compare(*runs, by=by)
     if as_json:
         print_json(comparisons)
+    elif len({comparison.before for comparison in comparisons}) > 1:
+        _print_suite(comparisons)
     else:
         for comparison in comparisons:
             _print(comparison)
@@ -41,6 +44,26 @@ def command(
     for comparison in worse:
         notify(f"{comparison.after} is clearly worse by more than {fail_if_worse:g} point(s).")
     raise typer.Exit(1 if worse or any(comparison.pending for comparison in comparisons) else 0)
+
+
+def _print_suite(comparisons: Sequence["Comparison"]) -> None:
+    rows = [
+        [*_name_pair(each), each.main.name, *cells(each.main)] for each in comparisons if each.main
+    ]
+    print_table("Main scores", ["A", "B", "score", "A", "B", "B - A", *HEADER], rows)
+    if lacking := [_name_pair(each)[1] for each in comparisons if not each.main]:
+        print(printable(f"There is no main score to compare for {join_names(lacking, 3)}."))
+    if unpaired := [_name_pair(each)[1] for each in comparisons if not each.paired]:
+        print(printable(f"UNPAIRED, as their questions differ: {join_names(unpaired, 3)}."))
+    print(
+        "* p < 0.05 after Holm's correction over these rows. Name two runs to see all their "
+        "scores. The suite's report pools seeds and benchmarks."
+    )
+
+
+def _name_pair(comparison: "Comparison") -> tuple[str, str]:
+    before, after = Path(comparison.before), Path(comparison.after)
+    return f"{before.parent.name}/{before.name}", f"{after.parent.name}/{after.name}"
 
 
 def _print(comparison: "Comparison") -> None:

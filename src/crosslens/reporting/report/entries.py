@@ -75,13 +75,19 @@ class RunEntry:
         summary = self.summary
         words = {
             f"mean of {len(self.repeats)} seeds": bool(self.repeats),
-            "incomplete": not summary.complete,
+            "incomplete": not self.is_finished,
             "stopped early" if self.is_cut_short else "a subset": summary.protocol.is_subset,
             f"trained on {summary.trained_on:,} of the questions": summary.trained_on > 0,
         }
         # Where the user chose its name, that does not tell of them.
         ablations = map(label, summary.protocol.ablations if self.run.labels else ())
         return [*ablations, *(text for text, applies in words.items() if applies)]
+
+    @cached_property
+    def is_finished(self) -> bool:
+        """Nothing is left to ask or judge. A benchmark's own faulty rows fail in every run."""
+        pending = (result for result in self.run.results if result.score.is_pending())
+        return self.summary.complete or all(result.question.fault for result in pending)
 
     @property
     def is_imported(self) -> bool:

@@ -1,5 +1,6 @@
 """How the runs of a section were asked, and where that differs between them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -42,6 +43,9 @@ def name_sections(titles: Sequence[str], total: int) -> str:
 def _describe_differing(section: Section) -> str:
     def describe(name: str) -> str:
         values = {entry.settings.get(name, _UNSET) for entry in section.means}
+        # A digest is needed only between two versions of one method.
+        short = {re.sub(r":[0-9a-f]{8}$", "", value) for value in values}
+        values = short if len(short) == len(values) else values
         told = (" or " if len(values) == 2 else ", ").join(
             sorted(values, key=lambda v: (len(v), v))
         )

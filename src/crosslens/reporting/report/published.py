@@ -122,7 +122,7 @@ def published_topic(section: Section, rows: Rows) -> Topic | None:
 
 def _compare(row: Published, entry: RunEntry) -> Comparability:
     found = compare_run_with_row(row, entry.run)
-    rest = [*found.rest, *["incomplete"] * (not entry.summary.complete)]
+    rest = [*found.rest, *["incomplete"] * (not entry.is_finished)]
     rest += ["trained on some of the questions"] * bool(entry.summary.trained_on)
     asked, rest = ([message(label(text)) for text in texts] for texts in (found.asked, rest))
     return replace(found, asked=asked, rest=rest)

@@ -29,6 +29,7 @@ from crosslens.runs import Estimate, estimate
 
 _INTERVALS = "Percent, with 95% intervals that cluster questions on the same footage."
 _RANGES = "A range runs from counting failed and unjudged questions 0 to giving them full credit."
+_FAULTY = "Questions that are faulty in the benchmark's own files count 0."
 _SPREADS = "After \N{PLUS-MINUS SIGN} stands the standard deviation over seeds."
 _SO_FAR = "A score so far is of the questions that have been asked."
 
@@ -85,10 +86,12 @@ def entry_cell(entry: RunEntry, name: str, *, by_rule: bool = False) -> Cell:
 def list_notes(entries: Sequence[RunEntry], *, by_rule: bool = False) -> list[str]:
     """Explain the kinds of cell that these runs' scores have."""
     counts = [entry.summary.counts for entry in entries]
+    scores = [score for entry in entries for score in entry.summary.scores.values()]
     notes = {
         "Percent." if by_rule else _INTERVALS: True,
         _SPREADS: any(entry.repeats for entry in entries),
-        _RANGES: any(each.get("failed") or each.get("unjudged") for each in counts),
+        _RANGES: any(s.ceiling > s.value and not s.unasked for s in scores),
+        _FAULTY: any(entry.is_finished and not entry.summary.complete for entry in entries),
         _SO_FAR: any(each.get("unasked") for each in counts),
     }
     return [note for note, applies in notes.items() if applies]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations, starmap
 
 from crosslens.analysis.comparison import (
@@ -25,6 +25,7 @@ from crosslens.reporting.report.names import (
     name_entries,
     name_models,
     number_twins,
+    qualify,
 )
 from crosslens.reporting.report.repeats import average_repeats
 from crosslens.runs import Run, is_same_question, summarise
@@ -240,8 +241,8 @@ def _name_column(run: Run) -> str:
     ]
     if run.labels and run.labels.benchmark != run.job.name:
         is_swept = any(name.startswith("settings") for name in run.labels.sweep)
-        return ", ".join([label(run.labels.benchmark), *chosen * is_swept])
+        return reduce(qualify, chosen * is_swept, label(run.labels.benchmark))
     if card.is_own:
         data = run.job.data
         return label(data.parent.name if data.stem == "questions" else data.stem) or card.title
-    return ", ".join([card.title, *chosen])
+    return reduce(qualify, chosen, card.title)

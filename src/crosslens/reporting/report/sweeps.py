@@ -37,6 +37,7 @@ def compare_at_equal_settings(
     for setting, gap in zip(settings, gaps, strict=True):
         side = "clearly ahead" if gap.value > 0 else "clearly behind"
         verdict = side if gap.is_significant else "not clearly different"
-        verdicts[verdict].append(f"{setting} ({format_points(gap.value)})")
+        value, low, high = map(format_points, (gap.value, gap.low, gap.high))
+        verdicts[verdict].append(f"{setting} ({value}, from {low} to {high})")
     said = (f"{verdict} at {join_names(at, _MOST_NAMED)}" for verdict, at in verdicts.items())
     return [f"Against {rival} at equal settings, {leader} is {'; and '.join(said)}."]
