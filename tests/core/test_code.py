@@ -27,21 +27,53 @@ class Tool:
 
 TOOLS = {"crop": Tool()}
 
+COUNT, _model = 0, None
+
+class Base:
+    STYLE = "terse"
+    @staticmethod
+    def trim(): return "edges"
+
+class Cropper(Base):
+    def __init__(self):
+        self.crops = 0
+    def __call__(self):
+        self.crops += 1
+
+class Ranker:
+    def rank(self): return "highest"
+
+crop, ranker = Cropper(), Ranker()
+
+def load():
+    global COUNT, _model
+    COUNT += 1
+    if _model is None:
+        _model = {"weights": "small"}
+    return _model, crop(), ranker.rank()
+
 def unused(): return 1
 
 def method(context):
     import late
+    from lab import nested
+    load()
     calls.append([context, LOADED, HERE, ARGUMENTS.scale, TOOLS["crop"]()])
     totals["calls"][0] += 1
     return json.dumps([helpers.phrase(), shorten(WORDS), STEPS, helpers.LIMIT])
 """,
     "helpers.py": "LIMIT = 3\ndef phrase(): return 'closer'\ndef other(): return 'apart'\n",
-    "late.py": "SIDE = 'left'",
+    "late.py": "SIDE = 'left'  # a remark",
+    "lab/__init__.py": "",
+    "lab/nested.py": "from .deep import END",
+    "lab/deep.py": "END = 'top'",
+    "lab/idle.py": "END = 'never'",
     "settings.json": '{"prompts": ["Describe"]}',
     "more.py": "WORDS: list = ['one']\ndef shorten(words): return words[:5]\n",
 }
 DESCRIBE = """
-from crosslens.core.code import describe_code, load_code
+from crosslens.core.code import load_code
+from crosslens.core.outline import describe_code
 method = load_code("mine.py:method")
 before = describe_code(method)
 method("a call, which fills a list")
@@ -52,6 +84,7 @@ print(before)
 
 def describe(folder, old="", new=""):
     for name, text in FILES.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text.replace(old, new))
     command = [sys.executable, "-B", "-c", DESCRIBE]
     return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
@@ -65,14 +98,22 @@ def unedited(tmp_path_factory):
 @pytest.mark.parametrize(
     ("old", "new"),
     [("closer", "further"), ("= 3", "= 4"), ("[:5]", "[:6]"), ("'one'", "'two'"), ("look", "ask"),
-     ("Describe", "Count"), ("20", "30"), ("448", "224"), ("left", "right")],
+     ("Describe", "Count"), ("20", "30"), ("448", "224"), ("left", "right"), ("top", "bottom"),
+     ("terse", "long"), ("edges", "middle"), ("highest", "lowest"), ("small", "large")],
 )  # fmt: skip
 def test_an_edit_to_anything_that_a_method_uses_changes_its_digest(unedited, tmp_path, old, new):
     assert describe(tmp_path, old, new) != unedited
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("return 1", "return 2"), ("apart", "aside"), ("60", "70")]
+    ("old", "new"),
+    [
+        ("return 1", "return 2"),
+        ("apart", "aside"),
+        ("60", "70"),
+        ("remark", "note"),
+        ("never", "seldom"),
+    ],
 )
 def test_an_edit_to_what_it_does_not_use_keeps_its_digest(unedited, tmp_path, old, new):
     assert describe(tmp_path, old, new) == unedited

@@ -24,6 +24,7 @@ from crosslens.engine import (
     find_changed_reply,
     identify_weights,
     load_job,
+    name_judge,
     recall_replies,
     refuse_changed_files,
     run_job,
@@ -142,7 +143,7 @@ class _Runner:
         path = self.home / name
         for earlier in [*self._results][:1]:  # a prompt file may have been edited since
             refuse_changed_files(job, RunFolder(self.home / earlier), _REMEDY)
-        judges = expand_judges(self.options.judge)
+        judges = [*map(name_judge, expand_judges(self.options.judge))]
         RunFolder(path).copy_rulings(_runs(self.home), job, judges)
         summary = run_job(job, self.model, path, self.options, gateway=self.gateway)
         self.complete &= summary.complete

@@ -7,7 +7,8 @@ import sys
 import sysconfig
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,8 @@ _NO_INPUT = re.compile(r"^/(proc|sys|dev|etc)/|/\.cache/|\.pyc?$")
 _listening: list["Reads"] = []
 _outputs: set[str] = set()
 """What the code has written to, such as a cache or a log, in any run of this process."""
+_read_once: defaultdict[str, set[str]] = defaultdict(set)
+"""By source file, what it may have kept in memory, and so would not open in a later run."""
 
 
 class Reads:
@@ -29,13 +32,17 @@ class Reads:
     A file that the code writes, or has another program write meanwhile, is not one of its inputs.
     """
 
-    def __init__(self, sources: Collection[str], earlier: Iterable["Reads"] = ()) -> None:
+    def __init__(self, sources: Sequence[str], earlier: Iterable["Reads"] = ()) -> None:
         self.sources = sources
         self._states: dict[str, object] = {p: s for r in earlier for p, s in r._states.items()}
         """How each file stood when it was first read."""
+        for path in _read_once[sources[0]] if sources else ():
+            if state := _read_state(path):
+                self._states.setdefault(path, state)
         self._news = {*self._states}
+        self._readers: set[tuple[str, int]] = set()
+        self._read_again: set[str] = set()
         self._began = time.time()
-        self._noting = threading.Lock()
 
     @contextmanager
     def listen(self) -> Iterator[None]:
@@ -50,25 +57,37 @@ class Reads:
             _listening.remove(self)
 
     def note(self, path: str, is_written: bool) -> None:
-        with self._noting:
-            if is_written:
-                _outputs.add(path)
-            elif (state := _read_state(path)) and not self._began <= state[0] <= time.time():
-                self._states.setdefault(path, state)
-            if path in self._states:
-                self._news.add(path)
+        """It takes no lock, since the code may fork a process while another thread is in here."""
+        if is_written:
+            _outputs.add(path)
+        elif (state := _read_state(path)) and not self._began <= state[0] <= time.time():
+            self._states.setdefault(path, state)
+            if (reader := (path, threading.get_ident())) in self._readers:
+                self._read_again.add(path)
+            self._readers.add(reader)
+        if path in self._states:
+            self._news.add(path)
+
+    def hand_on(self, paths: Iterable[str]) -> None:
+        """Have later runs count these files too, unless the code opens them for every use."""
+        if self.sources:
+            _read_once[self.sources[0]] |= {*paths}
+            _read_once[self.sources[0]] -= self._read_again
 
     def take_news(self) -> dict[str, bool]:
         """Return the files opened since the last call, each with whether it is still an input."""
-        with self._noting:
-            news, self._news = self._news, set()
-        return {path: path not in _outputs for path in news}
+        news = [self._news.pop() for _ in range(len(self._news))]
+        return {path: not is_output(path) for path in news}
 
     def has_changed(self, path: str) -> bool:
-        return path not in _outputs and self._states[path] != _read_state(path)
+        return not is_output(path) and self._states[path] != _read_state(path)
 
     def is_stale(self) -> bool:
         return any(map(self.has_changed, self._states))
+
+
+def is_output(path: str) -> bool:
+    return path in _outputs
 
 
 def is_users_file(file: str) -> bool:

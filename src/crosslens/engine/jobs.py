@@ -10,7 +10,7 @@ from typing import Any, cast
 from crosslens.benchmarks import Benchmark, BenchmarkLike, find_benchmark
 from crosslens.benchmarks.contract import check_main_score, check_questions
 from crosslens.core import Generation, InputError, Protocol, Question, Wording
-from crosslens.core.code import describe_code, is_reference, load_code
+from crosslens.core.code import is_reference, load_code
 from crosslens.core.errors import BadRows, join_names, unknown
 from crosslens.core.files import read_templates
 from crosslens.core.options import (
@@ -20,6 +20,7 @@ from crosslens.core.options import (
     split_names,
     user_path,
 )
+from crosslens.core.outline import describe_code
 from crosslens.core.progress import notify
 from crosslens.core.values import quote_value
 from crosslens.engine.methods import METHODS

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from crosslens.core import (
@@ -61,7 +62,7 @@ class ModelJudge:
     """A language model, which decides inquiries. It is in memory only while it does."""
 
     def __init__(self, name: str, server: ServerOptions, gateway: Gateway) -> None:
-        self.name = name
+        self.name = name_judge(name)
         self._gateway, self._provider = gateway, find_provider(name, server)
         gateway.check(self._provider)
         self.identity = self._provider.describe_code()
@@ -150,6 +151,11 @@ def _comparisons(cases: Sequence[DueCase]) -> list["TextPair"]:
     return [TextPair.of(due.case) for due in cases if isinstance(due.case, Pair)]
 
 
+def name_judge(spec: str) -> str:
+    """Return what a run calls a judge. A file's folder is left out, since paths to it vary."""
+    return f"py/{PurePath(spec).name}" if spec.startswith("py/") else spec
+
+
 def prepare_judges(
     job: Job,
     options: JudgeOptions,
@@ -161,6 +167,8 @@ def prepare_judges(
     names, fitting = expand_judges(options.judge), select_judges(job, options)
     if idle := [name for name in names if name not in fitting]:
         notify(f"This run has nothing for {join_names(idle)} to judge.")
+    if len({*map(name_judge, fitting)}) < len(fitting):
+        raise InputError("Two py/ judges have the same file name and function. Rename one.")
     revisions = _find_revisions(folder) if folder and {*fitting} & {*PRESETS} else {}
     new = [name for name in fitting if name not in revisions]
     refuse_wrong_libraries(new, str(folder.path) if folder else "RUN")

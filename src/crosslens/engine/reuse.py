@@ -1,9 +1,10 @@
 """`--reuse`: an earlier run's replies, for wherever the very same request comes up again."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from crosslens.core import InputError
+from crosslens.core import InputError, Question
 from crosslens.core.options import PathLike
 from crosslens.core.progress import notify, progress
 from crosslens.core.threads import concurrently
@@ -30,6 +31,21 @@ def recall_replies(gateway: Gateway, earlier: PathLike, job: Job, model: Provide
     gateway.recall(read_format_1(home), reused=True)
     if RunFolder(home).exists():
         gateway.recall(_render_format_1(RunFolder(home), job, model), reused=True)
+
+
+def report_reuse(
+    folder: RunFolder, earlier: PathLike, questions: Sequence[Question], since: float
+) -> None:
+    """Say how many of the replies to these questions have been taken from the earlier run."""
+    ids = {question.id for question in questions}
+    taken = [
+        call.reused
+        for call in folder.calls
+        if call.is_answered and call.role != "judge" and call.question in ids
+        if call.started_at >= since
+    ]
+    why = "" if any(taken) else " Only the very same text, frames and settings count."
+    notify(f"{sum(taken):,} of {len(taken):,} replies were reused from {earlier}.{why}")
 
 
 def find_changed_reply(

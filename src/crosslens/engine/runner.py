@@ -1,6 +1,7 @@
 """`run` and `score`."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -24,7 +25,7 @@ from crosslens.core.progress import notify
 from crosslens.core.score import PENDING
 from crosslens.engine.early_stop import Goal, Monitor
 from crosslens.engine.jobs import load_job, load_under
-from crosslens.engine.judges import Judge, embed_ahead, judge_replies, prepare_judges
+from crosslens.engine.judges import Judge, embed_ahead, judge_replies, name_judge, prepare_judges
 from crosslens.engine.own_files import refuse_changed_files
 from crosslens.engine.preflight import (
     refuse_changed_media,
@@ -33,7 +34,7 @@ from crosslens.engine.preflight import (
     refuse_unsuited,
 )
 from crosslens.engine.progress import ask_questions
-from crosslens.engine.reuse import recall_replies
+from crosslens.engine.reuse import recall_replies, report_reuse
 from crosslens.engine.shards import parse_shard, split_evenly
 from crosslens.models import Gateway, ModelLike, Provider, find_model
 from crosslens.models.embeddings import expand_judges
@@ -151,7 +152,10 @@ def run_job(
             is_whole = not due and folder.read_stop() is None  # a goal never cuts such a run back
             monitor = Monitor(goal, job, bool(judges)) if goal and not is_whole else None
             folder.write_stop(None)
+            began = time.time()
             ask_questions(folder, job, due, model, gateway, judges, ray, monitor)
+            if due and reuse is not None:
+                report_reuse(folder, reuse, due, began)
             if monitor and monitor.stopped:
                 folder.write_stop(monitor.stopped)
             elif judges:
@@ -217,7 +221,7 @@ def score(
     chosen, is_one = JudgeOptions.parse(options), not isinstance(run, list)
     folders = [RunFolder(path) for path in (runs_in(run) if isinstance(run, list) else [run])]
     for folder in folders:
-        _amend(folder, data, expand_judges(as_names(drop_judge)))
+        _amend(folder, data, [*map(name_judge, expand_judges(as_names(drop_judge)))])
     if not is_one:
         embed_ahead([folder.path for folder in folders], chosen)
     summaries = [score_folder(folder, chosen) for folder in folders]

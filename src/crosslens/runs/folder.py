@@ -259,7 +259,10 @@ class RunFolder:
         """Take new answer keys for the same questions."""
         with self.alone():
             if change := find_change(self.job().questions, job.questions, keys_may_change=True):
-                raise InputError(f"{job.data} is not the data of {self.path}: {change}.")
+                raise InputError(
+                    f"{job.data} is not the data of {self.path}: {change}. Only keys may differ. "
+                    f"To ask just what is new, run with another --out and --reuse {self.path}."
+                )
             stored = self.manifest()
             protocol = replace(stored.protocol, data=job.protocol.data)
             self._store(replace(stored, data=str(job.data), protocol=protocol), job.questions)
@@ -315,12 +318,16 @@ class RunFolder:
         differences = describe_changes(
             {n: pair for n, pair in changed.items() if pair[0] != pair[1]}
         )
+        for name in sorted({"method", "sampler"} & changed.keys()):
+            if len({str(each).partition(":")[0] for each in changed[name]}) == 1:
+                differences.append(f"your {name}'s code, or data that it uses, has been edited")
         if stored.model == wanted.model:
-            differences += self.compare_weights(wanted.model, wanted.weights)
+            differences += (other_weights := self.compare_weights(wanted.model, wanted.weights))
+            if "--out" in remedy and stored.benchmark == wanted.benchmark and not other_weights:
+                remedy += " (--reuse with this folder keeps the replies that still apply)"
         if data_changed and not differences:
             change = find_change(self.job().questions, job.questions, keys_may_change=False)
             differences += [f"the data differs, as {change}"] if change else []
-            remedy += " (--reuse with this folder keeps the replies that still apply)"
         if differences:
             raise InputError(
                 f"{self.path} holds another run: {'; '.join(differences)}. {remedy}, "

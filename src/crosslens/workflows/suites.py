@@ -14,6 +14,7 @@ from crosslens.engine import (
     continue_job,
     identify_weights,
     load_job,
+    name_judge,
     prepare_judges,
     refuse_changed_files,
     refuse_changed_media,
@@ -75,7 +76,7 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
             own = left if options.max_cost is None else options.max_cost
             options = replace(options, max_cost=min(left, own))
         if options.judge:
-            folder.drop_judges(folder.judges() - {*options.judge})
+            folder.drop_judges(folder.judges() - {*map(name_judge, options.judge)})
         try:
             with _naming_keys(pairing):
                 # A prompt file may be edited between two runs, or while a model loads.

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from crosslens.core import Connection, InputError, Model, Reply, Request, StopError
-from crosslens.core.code import describe_code, describe_failure, load_code, split_reference
+from crosslens.core.code import describe_failure, load_code, split_reference
 from crosslens.core.model import as_reply
 from crosslens.core.options import ServerOptions
+from crosslens.core.outline import describe_code
 from crosslens.models.provider import Provider
 from crosslens.models.unseen_video import refuse_unseen_videos, watch_videos
 
