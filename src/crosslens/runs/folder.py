@@ -20,7 +20,7 @@ from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike
 from crosslens.core.progress import notify
-from crosslens.models import open_calls
+from crosslens.models import merge_calls, open_calls
 from crosslens.runs.earlier_kinds import keep_earlier_kinds
 from crosslens.runs.exposure import Marker, model_record, weights_digest
 from crosslens.runs.identity import find_change
@@ -31,8 +31,8 @@ from crosslens.runs.records import (
     Attempt,
     Charge,
     Labels,
-    Manifest,
     Ruling,
+    RunManifest,
     Shown,
     Stopped,
     migrate_manifest,
@@ -58,7 +58,7 @@ class RunFolder:
     def exists(self) -> bool:
         return self._manifest_path.is_file()
 
-    def manifest(self) -> Manifest:
+    def manifest(self) -> RunManifest:
         if not self.exists():
             raise InputError(f"{self.path} is not a run: give a folder that --out wrote.")
         try:
@@ -67,7 +67,7 @@ class RunFolder:
                 raise InputError(
                     f"{self.path} was written by a newer crosslens. Upgrade to read it."
                 )
-            return TypeAdapter(Manifest).validate_python(migrate_manifest(stored))
+            return TypeAdapter(RunManifest).validate_python(migrate_manifest(stored))
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(
                 f"{self._manifest_path} is damaged, or not a run's manifest."
@@ -122,12 +122,7 @@ class RunFolder:
 
     def read_charges(self) -> Iterator[Charge]:
         """Yield what each call cost, and then what was paid for outside any gateway."""
-        under_way: dict[str, Charge] = {}
-        for charge in self.calls.read(TypeAdapter(Charge).validate_json):
-            under_way[charge.id] = charge
-            if charge.seconds is not None:
-                yield under_way.pop(charge.id)
-        yield from under_way.values()
+        yield from merge_calls(self.calls.read(TypeAdapter(Charge).validate_json))
         parse = TypeAdapter(Attempt).validate_json
         for attempt in self.attempts.read(
             lambda line: None if _CALLS.search(line) else parse(line)
@@ -274,11 +269,11 @@ class RunFolder:
             write_json(self._manifest_path, replace(stored, dropped_judges=dropped))
 
     @staticmethod
-    def _manifest_of(job: Job, model: str, weights: Weights) -> Manifest:
+    def _manifest_of(job: Job, model: str, weights: Weights) -> RunManifest:
         seen = Marker(job.published_as).overlapping(
             job.questions, job.exposure | model_record(model, str(weights.get("root", "")))
         )
-        return Manifest(
+        return RunManifest(
             benchmark=job.name,
             model=model,
             data=str(job.data),
@@ -290,7 +285,7 @@ class RunFolder:
             declaration=job.benchmark.declaration,
         )
 
-    def _adopt(self, wanted: Manifest, job: Job, in_use: bool) -> None:
+    def _adopt(self, wanted: RunManifest, job: Job, in_use: bool) -> None:
         if self.exists():
             stored = self.manifest()
             # A run with no reply yet, say after a mistyped model name, has nothing to mix with.
@@ -309,7 +304,7 @@ class RunFolder:
             raise InputError(f"{self.path} holds results with no manifest. Choose another --out.")
         self._store(wanted, job.questions)
 
-    def _refuse_another(self, wanted: Manifest, job: Job, remedy: str) -> None:
+    def _refuse_another(self, wanted: RunManifest, job: Job, remedy: str) -> None:
         stored = self.manifest()
         changed = {
             name: (getattr(stored, name), getattr(wanted, name)) for name in ("benchmark", "model")
@@ -334,7 +329,7 @@ class RunFolder:
                 "or go back to what it was run with."
             )
 
-    def _store(self, manifest: Manifest, questions: Sequence[Question]) -> None:
+    def _store(self, manifest: RunManifest, questions: Sequence[Question]) -> None:
         write_json(self._manifest_path, manifest)
         with write_atomically(self._questions_path) as file:
             for question in questions:

@@ -34,7 +34,7 @@ class Labels:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Manifest:
+class RunManifest:
     format: int = FORMAT
     benchmark: str
     model: str
