@@ -179,7 +179,7 @@ def _start_workers(
             and text not in secrets_in((), model.server.api_key_env)
         }
         for name, module in list(sys.modules.items()):
-            if name.startswith(MODULE_PREFIX):  # no worker could import a user's file by this name
+            if MODULE_PREFIX in name:  # no worker could import a user's file by this name
                 ray.cloudpickle.register_pickle_by_value(module)
         known = {r: [c for c in gateway.known.values() if c.reused == r] for r in (False, True)}
         arguments = (
