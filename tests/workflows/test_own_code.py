@@ -1,6 +1,9 @@
 """A project with its own model, method and judge, as it is edited, moved and run again."""
 
+import importlib
 import shutil
+import sys
+from contextlib import chdir
 from functools import partial
 from types import SimpleNamespace
 
@@ -8,6 +11,7 @@ import pytest
 
 import crosslens
 from crosslens.analysis.chance import chance
+from crosslens.core.code import load_code
 from tests.support.jobs import read_rows, write_questions, write_rows
 
 MODEL = """
@@ -31,6 +35,22 @@ def zoom(question, context):
         log.write(question.id)
     late = (HERE / f"{question.task}.txt").read_text()
     return context.ask([*context.frames(), EARLY.substitute(), apart, late, question.text])
+"""
+PACKAGED_METHOD = """
+from functools import cache
+from pathlib import Path
+from own_lab.words import LETTER
+
+HERE = Path(__file__).parent
+CACHE = HERE.parent / "cache"
+
+@cache
+def read_settings():
+    return (HERE / "settings.txt").read_text()
+
+def zoom(question, context):
+    CACHE.mkdir(exist_ok=True)
+    return context.ask([read_settings(), LETTER])
 """
 SUITE = """
 frames = 2
@@ -118,7 +138,101 @@ def test_a_suite_resumes_by_one_revision_after_its_folder_has_moved(project, mon
         crosslens.suite(moved / "paper.toml")
 
 
-def test_a_judge_is_found_beside_the_suite_and_judges_again_once_edited(project):
+@pytest.fixture
+def package(project, monkeypatch):
+    """Write a package that keeps its settings in memory, and a cache beside itself."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (lab := project / "own_lab").mkdir()
+    (lab / "__init__.py").touch()
+    (lab / "words.py").write_text("LETTER = 'A'")
+    (lab / "settings.txt").write_text("Look.")
+    (lab / "model.py").write_text("from .words import LETTER\ndef answer(request): return LETTER")
+    (lab / "method.py").write_text(PACKAGED_METHOD)
+    yield lab
+    forget_package()
+
+
+def forget_package():
+    for name in [name for name in sys.modules if name.startswith("own_lab")]:
+        del sys.modules[name]
+
+
+def test_a_package_runs_from_its_files_and_resumes_after_moving(project, package, run):
+    code = {"model": "py/own_lab/model.py:answer", "method": "own_lab/method.py:zoom"}
+    run = partial(run, **code, data="data/questions.jsonl", out="run")
+    with chdir(project):
+        first = run()
+    assert first.counts["answered"] == 4
+    forget_package()
+    sys.path.remove(str(project))
+    with chdir(shutil.move(project, project.with_name("moved"))):
+        assert run().scores == first.scores
+
+
+def test_a_copy_of_a_package_is_not_given_the_originals_modules(project, package):
+    load_code(f"{package}/model.py:answer")
+    copy = shutil.copytree(package, project / "copy/own_lab")
+    with pytest.raises(crosslens.InputError, match="Rename one of the two"):
+        load_code(f"{copy}/model.py:answer")
+
+
+def test_a_file_that_was_read_once_counts_for_later_runs_too(project, package, run):
+    run = partial(run, method=f"{package}/method.py:zoom")
+    run()
+    run(out=project / "second")
+    (package / "settings.txt").write_text("Look closer.")
+    with pytest.raises(crosslens.InputError, match=r"settings\.txt"):
+        run(out=project / "second")
+
+
+def test_a_file_that_only_another_run_uses_may_change(project, run):
+    def method(question, context, file):
+        return context.ask(file.read_text())
+
+    run = partial(run, concurrency=1)
+    run(method=partial(method, file=project / "early.txt"))
+    second = partial(run, method=partial(method, file=project / "late.txt"), out=project / "second")
+    first = second()
+    (project / "early.txt").write_text("Look closer.")
+    assert second() == first
+
+
+def test_a_cache_that_one_run_only_read_may_grow_in_the_next(project, run):
+    def method(question, context):
+        if question.id not in (project / "log.txt").read_text():
+            with open(project / "log.txt", "a") as cache:
+                cache.write(question.id)
+        return "A"
+
+    (project / "log.txt").write_text("q0q1q2")
+    sample = partial(run, method=method, data=write_questions(project / "fewer", 3))
+    first = sample()
+    run(method=method, out=project / "whole")
+    assert (project / "log.txt").read_text() == "q0q1q2q3"
+    assert sample() == first
+
+
+def test_an_edit_counts_once_the_session_has_reloaded_it(project, package, run, caplog):
+    caplog.set_level("INFO", "crosslens")
+    sys.path.append(str(project))
+    module = importlib.import_module("own_lab.method")
+    first = run(method=module.zoom)
+    (package / "method.py").write_text(PACKAGED_METHOD.replace("LETTER]", "LETTER, 'More.']"))
+    assert run(method=module.zoom) == first and "until you reload" in caplog.text
+    with pytest.raises(crosslens.InputError, match=r"method's code.*edited.*reuse"):
+        run(method=importlib.reload(module).zoom)
+
+
+def test_reuse_says_how_many_replies_it_took(project, run, caplog):
+    caplog.set_level("INFO", "crosslens")
+    run(limit=3)
+    with pytest.raises(crosslens.InputError, match="reuse"):
+        run()
+    run(out=project / "whole", reuse=project / "run")
+    assert "3 of 4 replies were reused" in caplog.text
+
+
+def test_a_judge_is_found_beside_the_suite_and_judges_again_only_once_edited(project):
     row = {"videos": "cam0.mp4", "question": "What is seen?", "answer": "a grey wall"}
     write_rows(project / "data/questions.jsonl", [row])
     (file := project / "paper.toml").write_text(
@@ -126,6 +240,10 @@ def test_a_judge_is_found_beside_the_suite_and_judges_again_once_edited(project)
         '[benchmarks.custom]\ndata = "data/questions.jsonl"'
     )
     assert crosslens.suite(file).summaries["custom/a"].scores["overall"].value == 1
+    with chdir(project):
+        crosslens.suite(file)
+    verdicts = [*(project / "runs/paper/custom/a/verdicts").iterdir()]
+    assert [row["judge"] for each in verdicts for row in read_rows(each)] == ["py/mine.py:judge"]
     (project / "mine.py").write_text(MODEL.replace("true", "false"))
     assert crosslens.suite(file).summaries["custom/a"].scores["overall"].value == 0
 
