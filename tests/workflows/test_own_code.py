@@ -285,3 +285,11 @@ def test_a_second_diagnosis_goes_on_only_if_an_unnamed_model_replies_as_before(p
 
 def test_a_guess_at_yes_or_no_is_right_half_of_the_time():
     assert chance(SimpleNamespace(kind="yes_no", options=())) == 0.5
+
+
+def test_scoring_against_a_changed_text_names_the_remedy(project, run):
+    run()
+    rows = read_rows(data := project / "data/questions.jsonl")
+    write_rows(data, [rows[0] | {"question": "What else?"}, *rows[1:]])
+    with pytest.raises(crosslens.InputError, match=r"text of question q0.*reuse"):
+        crosslens.score(project / "run", data=data)
