@@ -15,7 +15,8 @@ class PromptWriter:
 
     def __init__(self, question: Question, wording: Wording, asking: Asking) -> None:
         self._question, self._wording, self._subtitles = question, wording, asking.subtitles
-        self._is_timed = question.kind in ("interval", "moment") or any(
+        is_about_time = question.kind in ("interval", "moment") or "is_timed" in question.details
+        self._is_timed = is_about_time or any(
             (view.spans and asking.spans == "timed") or view.offset_seconds
             for view in question.views
         )
