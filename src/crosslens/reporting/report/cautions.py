@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from crosslens.core.errors import join_names
+from crosslens.engine import describe_unplanned
 from crosslens.reporting.private import label
 from crosslens.reporting.protocols import summarise_protocol
 from crosslens.reporting.report.entries import RunEntry
@@ -49,6 +50,8 @@ def list_cautions(section: Section, reasons: Sequence[Reason]) -> list[Caution]:
     if section.apart:
         apart = f"{section.title} stands apart from runs with the same ids. {section.apart}"
         cautions.append(Caution(apart, "protocol"))
+    if unplanned := describe_unplanned(list(section.questions.values())):
+        cautions.append(Caution(unplanned, "protocol"))
     for caution, names in runs.items():
         who = "Every run" if len(names) == len(section.entries) > 1 else join_names(names, 2)
         cautions.append(Caution(f"{who}: {caution.text}", caution.anchor))
