@@ -17,6 +17,7 @@ from crosslens.core.values import parse_number, parse_seconds, quote_value
 MAX_COLUMNS = 1000
 _IN_SECONDS = re.compile(r" ?[(\[](?:s|secs?|seconds|(?:h+:)?m+:ss)[)\]]$")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?(?::| \d|$)", re.IGNORECASE)
+_FILE_NAME = re.compile(r"\w\.[a-z][a-z\d]{1,3}$", re.IGNORECASE)
 _HEADER_WITHIN_ROWS = 30
 
 Value = TypeVar("Value")
@@ -137,9 +138,13 @@ def _is_note(
     cells: list[str], fields: Mapping[str, str], required: Collection[str], is_apart: bool
 ) -> bool:
     """Tell whether a row is a total or, where it stands apart, a signature or a heading."""
-    if all(name in fields for name in required):
-        return False
     filled = [cell for cell in cells if cell]
+    if all(name in fields for name in required):  # which a count of the questions may fill
+        is_count = bool(required) and len(filled) == 2 and filled[1].isdecimal()
+        is_label = is_count and all(fields[name] == filled[1] for name in required)
+        return is_label and bool(_TOTAL.fullmatch(filled[0]))
+    if any(map(_FILE_NAME.search, filled)):
+        return False
     is_remark = is_apart and len(filled) <= 2 and fields.keys().isdisjoint(required)
     return is_remark or bool(_TOTAL.match(filled[0]))
 
