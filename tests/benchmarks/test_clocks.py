@@ -1,8 +1,13 @@
 """Cameras whose files' names say when they start."""
 
+from dataclasses import replace
+
 import pytest
 
 import crosslens
+from crosslens.core.options import AskOptions
+from crosslens.engine import make_job
+from crosslens.runs.earlier_kinds import keep_earlier_kinds
 from tests.support.jobs import write_rows
 from tests.support.videos import read_frame, read_grid, write_video
 
@@ -86,3 +91,45 @@ def test_one_question_is_asked_on_the_shared_clock_too(tmp_path):
     seen = []
     crosslens.ask(videos, "When?", model=lambda request: seen.append(request) or "5", frames=4)
     assert [frame.seconds for frame in seen[0].frames] == pytest.approx([0, 5.9, 4, 9.9])
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("Which video starts first?", 0),
+        ("Which clip was recorded later?", 0),
+        ("Put the clips in chronological order.", 0),
+        ("Are the cameras synchronised?", 0),
+        ("Which camera sees the van first?", 4),
+    ],
+)
+def test_offsets_do_not_give_an_answer_away(tmp_path, text, start):
+    row = {"videos": film(tmp_path, "gate/142500", "yard/142504"), "question": text}
+    request = ask(tmp_path, row | {"options": ["One", "Two"], "answer": "A"}, frames=4)
+    assert request.frames[2].seconds == start
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [("VID_20240131_142504", 4), ("PXL_20240131_142504123", 0), ("signal-2024-01-31-142504", 0)],
+)
+def test_a_name_by_another_clock_gives_no_offset(tmp_path, name, start):
+    write_video(tmp_path / f"{name}.mp4", 60)
+    request = ask(
+        tmp_path, YES | {"videos": [*film(tmp_path, "gate/142500"), f"{name}.mp4"]}, frames=4
+    )
+    assert request.frames[2].seconds == start
+
+
+def test_a_run_from_before_cameras_were_aligned_keeps_its_questions(tmp_path):
+    videos = film(tmp_path, "gate/142500", "yard/142504")
+    row = {"videos": videos, "question": "How full is it at 14:25:05?", "answer": "40%"}
+    data = write_rows(tmp_path / "q.jsonl", [row])
+    job = make_job("custom", AskOptions.parse({}), {})
+    (now,) = job.benchmark.load(data, job.protocol)
+    views = tuple(replace(view, offset_seconds=0.0) for view in now.views)
+    was = replace(now, kind="open", text=row["question"], answer="40%", views=views, details={})
+
+    assert now.text == "How full is it at 14:25:05? (in %) (14:25:05 = 5 s)"
+    kept = keep_earlier_kinds(job.select(job.protocol, [now]), job.select(job.protocol, [was]))
+    assert list(kept.questions) == [was]

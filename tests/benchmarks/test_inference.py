@@ -50,6 +50,11 @@ def ask(folder, table, reply="A", **options):
         ("How many people pass?", "several", "open", "several"),
         ("What is on the door?", "four", "open", "four"),
         ("How far is the gate, in metres?", 3, "number", 3),
+        ("What share of the bays is taken?", "40%", "number", 40),
+        ("Quelle part est prise ?", "40 %", "number", 40),
+        ("What does the display show?", "40%", "open", "40%"),
+        ("How long does he wait?", "15 s", "number", 15),
+        ("How far is the gate?", "2 blocks", "open", "2 blocks"),
         ("What is the price on the tag?", 2.5, "open", "2.5"),
         ("Who?\nA. Ann\nB. Bo", "B. Bo", "choice", "B"),
     ],
@@ -221,6 +226,24 @@ def test_only_totals_and_notes_that_stand_apart_are_passed_over(tmp_path, caplog
     (tmp_path / "questions.csv").write_text(f"{table}c.mp4,,Bo\n")
     with pytest.raises(InputError, match="row 6, field 'question'"):
         CUSTOM.load(tmp_path, CUSTOM.defaults)
+
+
+def test_a_count_of_the_questions_is_a_total_but_a_row_with_footage_is_no_note(tmp_path):
+    table = "no,video,question,answer\n1,a.mp4,Who?,Ann\n"
+    (tmp_path / "questions.csv").write_text(f"{table}Total,,1,\n")
+    assert [q.text for q in CUSTOM.load(tmp_path, CUSTOM.defaults)] == ["Who?"]
+    (tmp_path / "questions.csv").write_text(f"{table}\n,b.mp4,,Bo\n")
+    with pytest.raises(InputError, match="row 4, field 'question'"):
+        CUSTOM.load(tmp_path, CUSTOM.defaults)
+
+
+def test_the_model_is_told_the_unit_of_the_key(tmp_path):
+    write_video(tmp_path / "a.mp4", 2)
+    summary, (request,) = ask(tmp_path, "video,question,answer\na.mp4,How full is it?,40%", "40%")
+    assert "How full is it? (in %)\n" in request.text
+    assert summary.scores["overall"].value == 1
+    row = {"question": "How far is it, in metres?", "answer": "12 metres"}
+    assert load(tmp_path, row)[0].text == row["question"]
 
 
 def test_csv_is_not_exported_under_a_workbooks_name(tmp_path):

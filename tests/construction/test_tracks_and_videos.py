@@ -177,6 +177,28 @@ def test_an_event_in_a_gap_is_refused(tmp_path):
         scene_of(recorded_scene(tmp_path, ["yard,a boy,runs,20,25"]))
 
 
+@pytest.mark.parametrize(
+    "event",
+    [
+        "yard,a boy,runs,10:00:08,10:00:12",
+        "door,a boy,runs,0:08,0:12",
+        ",a boy,runs,10:00:08,10:00:12",
+    ],
+)
+def test_an_event_may_be_at_a_time_of_day(tmp_path, event):
+    (found,) = scene_of(recorded_scene(tmp_path, [event])).events
+    assert (found.start, found.end) == (8, 12)
+
+
+def test_a_time_of_day_needs_a_camera_where_their_clocks_differ(tmp_path):
+    scene = recorded_scene(tmp_path, [",a boy,runs,10:00:08,10:00:12"])
+    scene.write_text(scene.read_text().replace("offset = 5", "offset = 9"))
+    with pytest.raises(InputError, match="Name the camera by whose clock"):
+        scene_of(scene)
+    (tmp_path / "events.csv").write_text("camera,action,start,end\nyard,runs,10:00:08,10:00:12")
+    assert scene_of(scene).events[0].start == 12
+
+
 def test_only_one_person_gets_an_article(tmp_path):
     subjects = {
         "Two people": "two people",
@@ -188,6 +210,15 @@ def test_only_one_person_gets_an_article(tmp_path):
         "woman carrying boxes": "a woman carrying boxes",
         "old bus": "an old bus",
         "waitress": "a waitress",
+        "Waitress": "a waitress",
+        "Courier": "a courier",
+        "Old Man In Red": "an old man in red",
+        "Tall stranger": "a tall stranger",
+        "Plumber": "a plumber",
+        "plumber": "a plumber",
+        "Guard's dog": "a guard's dog",
+        "UPS driver": "UPS driver",
+        **{name: name for name in ("Mia", "James in red", "Mr. Cook", "Mia's dog", "Al and Bo")},
     }
     rows = "".join(f"{who},waves,1,2\n" for who in subjects)
     (tmp_path / "events.csv").write_text(f"who,action,start,end\n{rows}")

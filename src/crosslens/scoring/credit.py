@@ -22,7 +22,14 @@ def answer_in(question: Question, reply: Reply | str) -> Answer | None:
         return visible_text(text).strip() or None
     key = question.answer
     length = len(key) if question.kind == "order" and isinstance(key, list) else None
-    return read_answer(text, question.kind, question.options, length, question=question.text)
+    answer = read_answer(text, question.kind, question.options, length, question=question.text)
+    # Where the key was a time of day, a model may read the same clock in the picture.
+    match answer, question.rubric.get("daytime_at_zero"):
+        case float(moment), float(zero) if moment > zero - 1:
+            return round(moment - zero, 3)
+        case [float(first), float(last)], float(zero) if first > zero - 1:
+            return [round(first - zero, 3), round(last - zero, 3)]
+    return answer
 
 
 def final_text(question: Question, reply: Reply) -> str:

@@ -64,6 +64,6 @@ def _make_question(text: str, views: tuple[View, ...]) -> Question:
     plain = Question(id="1", task="ask", kind="open", text=text, views=views)
     with FrameStore() as store:
         question = Aligner(store).shift(plain)
-    if question is not plain:
+    if question.views != plain.views:
         notify(f"By their files' names, the videos start at {list_offsets(question)}.")
     return question

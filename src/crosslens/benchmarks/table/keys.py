@@ -28,6 +28,11 @@ _OF_SEVERAL_NUMBERS: tuple[Kind, ...] = ("order", "interval")
 _ARROW = re.compile(r"[-=]{0,2}>|→")
 _PLUS_MINUS = re.compile(r"±|\+/?-")
 _YES_NO = dict.fromkeys(("yes", "y", "true"), "yes") | dict.fromkeys(("no", "n", "false"), "no")
+_UNIT = re.compile(
+    r"(?<=\d) ?(%|per ?cent|[mck]?m|(?:milli|centi|kilo)?met(?:re|er)s?|ft|feet|inch(?:es)?|miles?"
+    r"|s|sec(?:ond)?s?|min(?:ute)?s?|h|hours?|k?g|km/h|m/s|mph)\.?$",
+    re.IGNORECASE,
+)
 _LONGEST_ORDER = 2000
 _UNCLEAR = "Add a 'kind' column that says which."
 
@@ -36,7 +41,8 @@ _ASKS = {
     name: re.compile(pattern, re.IGNORECASE)
     for name, pattern in {
         "count": r"\bhow (?:many|often)\b|\bnumber of\b|^count\b",
-        "measure": r"\bhow (?:far|long|tall|high|wide|deep|big|large|fast|heavy)\b"
+        "measure": r"\bhow (?:far|long|tall|high|wide|deep|big|large|fast|heavy|full|much of)\b"
+        r"|\bwhat(?: is the|'s the)? (?:percent(?:age)?|share|fraction|proportion)\b"
         r"|\bwhat(?: is|'s) the (?:\w+ )?(?:distance|length|height|width|area|size|speed) (?:of|b)",
         "time": r"(?:^|[,.] )when (?:do|does|did|is|are|was|were|will)\b"
         r"|\bat (?:what|which) (?:time|point|moment|second)\b",
@@ -113,7 +119,8 @@ class KeyReader:
         """Infer the kind from the key's form, unless the question asks for something else."""
         question = " ".join(str(self.row.get("question")).split())
         asks = next((name for name, pattern in _ASKS.items() if pattern.search(question)), None)
-        if asks == "measure" and self._fits("number", key):
+        is_measure = asks == "measure" or (asks is None and str(key).endswith("%"))
+        if is_measure and self._fits("number", key):
             return "number"
         several = [kind for kind in _OF_SEVERAL_NUMBERS if self._fits(kind, key)]
         if self.row.decimal_comma and self._fits("number", key):
@@ -177,13 +184,21 @@ class KeyReader:
             case "count":
                 return _parse_count(text_of(key), comma)
             case "number":
-                return parse_number(text_of(key), decimal_comma=comma)
+                return parse_number(_UNIT.sub("", text_of(key)), decimal_comma=comma)
             case "yes_no":
                 if word := (_YES_NO | {"1": "yes", "0": "no"}).get(plain_words(text_of(key))):
                     return word
                 raise BadValueError(f"{quote_value(key)} is neither yes nor no.")
             case "open" | "description":
                 return text_of(key)
+
+
+def name_unit(question: str, key: object) -> str:
+    """Return the question with the unit of a key such as `40%`, which the reply has to share."""
+    unit = _UNIT.search(str(key).strip())
+    if not unit or unit[1] in re.findall(r"[\w/']+|%", question):
+        return question
+    return f"{question} (in {unit[1]})"
 
 
 def _parse_kind(value: object) -> Kind:

@@ -13,13 +13,13 @@ from crosslens.benchmarks.table.cells import items_of, text_of, unpack
 from crosslens.benchmarks.table.clocks import Aligner
 from crosslens.benchmarks.table.columns import DECLARED_TAGS, FIELDS, Gatherer
 from crosslens.benchmarks.table.declaration import Layout
-from crosslens.benchmarks.table.keys import KeyReader
+from crosslens.benchmarks.table.keys import KeyReader, name_unit
 from crosslens.benchmarks.table.options import infer_key_form, parse_options, split_question
 from crosslens.benchmarks.table.times import (
     mark_doubtful_times,
     tell_of_doubtful_times,
 )
-from crosslens.benchmarks.table.views import ViewReader, states_offset
+from crosslens.benchmarks.table.views import ViewReader
 from crosslens.core import InputError, Question
 from crosslens.core.errors import BadRows, join_names
 from crosslens.core.files import Row
@@ -51,8 +51,8 @@ def build_questions(
                 problems.append(str(error))
                 faulty.append((len(good), row, place))
     questions = _fill_groups(good, folder)
-    if problems and (not is_published or len(problems) > len(good)):
-        raise BadRows(_merge_repeats(problems), questions)
+    if aligner.doubts or (problems and (not is_published or len(problems) > len(good))):
+        raise BadRows(_merge_repeats(problems + aligner.doubts), questions)
     for (at, row, place), problem in reversed(list(zip(faulty, problems, strict=True))):
         questions.insert(at, builder.build_faulty(row, place, problem, good[max(at - 1, 0)]))
     tell_of_doubtful_times(questions)
@@ -101,7 +101,7 @@ class _Builder:
             id=id,
             task=self._read_label(row, "task") or kind,
             kind=kind,
-            text=text,
+            text=name_unit(text, row.get("answer")) if kind == "number" else text,
             views=self._views.read_views(row),
             references=self._views.read_references(row),
             options=options,
@@ -110,7 +110,7 @@ class _Builder:
             tags=tags | mark_doubtful_times(row),
             rubric=rubric,
         )
-        is_settled = self._is_published or not question.views or states_offset(row)
+        is_settled = self._is_published or not question.views
         return question if is_settled else self._aligner.align(question, row)
 
     def build_faulty(self, written: Row, place: int, problem: str, beside: Question) -> Question:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ from crosslens.construction.claims import indefinite
 from crosslens.construction.graph import MOST_SECONDS, Entity, Event
 from crosslens.construction.sources.manifest import CameraEntry, Manifest, camera_name
 from crosslens.construction.sources.steps import Phrases
-from crosslens.core.errors import unknown
+from crosslens.core.errors import BadRows, unknown
 from crosslens.core.files import TIME_SYNONYMS, Row, each_row, read_rows
 from crosslens.core.values import id_text, plain_words
+from crosslens.media.daytimes import DaytimeParser, clocks_agree, find_clock_times
 
 _REQUIRED = ("action", "start", "end")
 _OPTIONAL = ("camera", "actor", "who")
@@ -30,6 +31,11 @@ _DETERMINED = re.compile(
 )
 _PLURAL = re.compile(r"\b(?:people|men|women|children|staff|police|\w+[^\Wsu](?<!i)(?<!ga)s)$")
 _AFTER_NOUN = re.compile(r" (?:in|with|on|at|of|from|by|near|behind|who|that|\w{2,}ing(?= ))\b.*")
+_NOUN = re.compile(
+    r"(?:(?:wo)?m[ae]n|person|people|boy|girl|child|children|kid|baby|lady|staff|police|guard"
+    r"|courier|driver|worker|customer|visitor|pedestrian|cyclist|cook|waiter|waitress|nurse|officer"
+    r"|player|operator|robot|car|van|truck|bus|bike|bicycle|forklift|vehicle|dog|cat)s?"
+)
 
 
 class Extent(NamedTuple):
@@ -37,6 +43,8 @@ class Extent(NamedTuple):
 
     seconds: float
     gaps: Sequence[tuple[float, float]]
+    start: float | None = None
+    """The date and time at which its files' names say that it starts."""
 
 
 def entity_id(manifest: Manifest, camera: str, track: str) -> str:
@@ -55,28 +63,32 @@ def read_events(
     rows = read_rows(path, _OPTIONAL, _REQUIRED, _SYNONYMS)
     names_cameras = any(str(row.get("camera") or "").strip() for row in rows)
 
+    daytimes = DaytimeParser()
+    in_lower_case = {word for row in rows for word in str(row.get("who")).split() if word.islower()}
+
     def build(row: Row) -> Event:
         camera = _camera(row, cameras) or (manifest.cameras[0] if is_alone else None)
         if names_cameras and camera is None:
             raise row.error(
                 "camera", "Name one in every row or in none. Merged cells are saved as empty ones."
             )
-        start, end = (row.seconds(field) for field in ("start", "end"))
+        start, end = _read_times(row, camera, manifest, extents, daytimes)
         if not -MOST_SECONDS / 2 <= start <= end <= MOST_SECONDS / 2 or (camera and start < 0):
             raise row.error("end", f"An event cannot run from {start:g} to {end:g} s of a video.")
         if start > (last := extents[camera.name].seconds if camera else max(ends)):
             footage = camera.name if camera else "the footage"
             raise row.error(
                 "start",
-                f"It is {start:g} s, but {footage} ends at {last:g} s. Give seconds or m:ss.",
+                f"It is {start:g} s, but {footage} ends at {last:g} s. Give seconds or m:ss. "
+                "A time of day has to lie within files whose names hold their date and time.",
             )
         if camera:
             _refuse_unrecorded(row, start, end, camera.name, extents[camera.name])
         actor = _actor(row, camera, manifest, entities)
-        who = _clause(" ".join(unicodedata.normalize("NFC", str(row.get("who") or "")).split()))
+        who = " ".join(unicodedata.normalize("NFC", str(row.get("who") or "")).split())
         if who.isdecimal():
             raise row.error("who", "It tells how someone looks. Put ids in a column named actor.")
-        who = _add_article(who)
+        who = who if _is_name(who, in_lower_case) else _add_article(_clause(who))
         who = spellings.setdefault(plain_words(who), who.rstrip("."))
         if (entity := entities.get(actor)) and who.startswith("the "):
             entity.label = entity.label or who
@@ -91,7 +103,39 @@ def read_events(
             cameras=[camera.name] if camera else [],
         )
 
-    return each_row(rows, build)
+    events = each_row(rows, build)
+    if daytimes.doubts:
+        raise BadRows(daytimes.doubts, events)
+    return events
+
+
+def _read_times(
+    row: Row,
+    camera: CameraEntry | None,
+    manifest: Manifest,
+    extents: Mapping[str, Extent],
+    daytimes: DaytimeParser,
+) -> list[float]:
+    """Return an event's start and end in its camera's video, or else on the shared clock."""
+    times = [row.seconds(field) for field in ("start", "end")]
+    offsets = {camera.name: 0.0} if camera else {c.name: c.offset for c in manifest.cameras}
+    starts = [start for name in offsets if (start := extents[name].start) is not None]
+    written = find_clock_times([row["start"], row["end"]], times)
+    if not written or len(starts) < len(offsets):
+        return times
+    base = min(offsets.values())
+    length = max(offset + extents[name].seconds for name, offset in offsets.items()) - base
+    if not (placed := daytimes.place(written, min(starts), length, row, "start")):
+        return times
+    if placed.keys() != set(times):
+        raise row.error("start", "Only one of its times is a time of day. Write both in one way.")
+    if not clocks_agree(starts, list(offsets.values())):
+        raise row.error(
+            "start",
+            "It is a time of day, but the cameras' offsets differ from those in their files' "
+            "names. Name the camera by whose clock it goes.",
+        )
+    return [max(placed[time], 0) + base for time in times]
 
 
 def _refuse_unrecorded(row: Row, start: float, end: float, camera: str, extent: Extent) -> None:
@@ -102,6 +146,19 @@ def _refuse_unrecorded(row: Row, start: float, end: float, camera: str, extent: 
                 f"{camera} recorded nothing from {first:g} to {last:g} s. Times count from the "
                 "start of its first file, with the gaps between its files.",
             )
+
+
+def _is_name(who: str, in_lower_case: Set[str]) -> bool:
+    """Tell "Mia" or "Mia's dog" from "Courier" or "Old man", since any cell may have a capital."""
+    if not who[:1].isupper() or _DETERMINED.match(who.lower()):
+        return False
+    if re.match(r"(?:Mrs?|Ms|Dr|Prof)\b", who):
+        return True
+    words = re.split(r"['’]s\b", who.rstrip("."))[0].split()
+    words = words[: len(_AFTER_NOUN.sub("", who.lower()).split())]
+    if not all(word[0].isupper() or word == "and" for word in words):
+        return False
+    return not (words[-1].lower() in in_lower_case or _NOUN.fullmatch(words[-1].lower()))
 
 
 def _add_article(who: str) -> str:
@@ -149,7 +206,9 @@ def _actor(
 
 def _clause(text: str) -> str:
     """Text for the middle of a sentence. Capitals inside it, as in `the UPS driver`, stay."""
-    return text.lower() if text.isupper() or text.istitle() else text[:1].lower() + text[1:]
+    if text.isupper() or text.istitle():
+        return text.lower()
+    return text if text[1:2].isupper() else text[:1].lower() + text[1:]
 
 
 def merge_events(events: list[Event], margin: float) -> list[Event]:

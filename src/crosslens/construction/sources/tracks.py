@@ -24,6 +24,7 @@ from crosslens.construction.sources.track_readers import read_tracks
 from crosslens.construction.sources.trust import weigh_tracks
 from crosslens.core import InputError
 from crosslens.core.moments import INSTANT_SECONDS
+from crosslens.media.daytimes import read_local_start
 from crosslens.media.store import FrameStore
 
 
@@ -58,6 +59,8 @@ def _read(manifest: Manifest, store: FrameStore) -> tuple[list[Tracks], dict[str
         settle_rate_and_size(found, entry, video := read_timeline(entry, found, store))
         refuse_corners(found, entry)
         known = Extent(video.duration_seconds, video.gaps) if video else Extent(math.inf, ())
+        if video and not entry.is_folder:
+            known = known._replace(start=read_local_start(entry.locate(None)))
         extents[entry.name] = known._replace(seconds=entry.duration or known.seconds)
     refuse_mix_ups(manifest.cameras, files)
     if manifest.global_ids and len(files) > 1 and all(found.ids_are_places for found in files):

@@ -225,6 +225,8 @@ $("time").onfocus = () => $("time").select();
 $("time").onchange = () => {
   try {
     const time = parseTime($("time").value);
+    const [, end] = extent();
+    if (time > end + 60) throw new Error(`The footage ends at ${formatTime(end)}. Times count from its start, and are not times of day.`);
     $("time").blur();
     pauseAt(time);
   } catch (error) {
