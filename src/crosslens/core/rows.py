@@ -26,15 +26,17 @@ Value = TypeVar("Value")
 class Row(dict[str, Any]):
     """One record's fields, and where it stands. Nulls stay, but empty CSV cells are left out."""
 
-    __slots__ = ("decimal_comma", "where")
+    __slots__ = ("decimal_comma", "sources", "where")
 
     def __init__(self, fields: Mapping[str, Any], where: str, decimal_comma: bool = False) -> None:
         super().__init__(fields)
         self.where = where
         self.decimal_comma = decimal_comma
+        self.sources: Mapping[str, str] = {}
+        """What the file calls those fields that we have renamed."""
 
     def error(self, field: str, problem: str) -> InputError:
-        return InputError(f"{self.where}, field {field!r}: {problem}")
+        return InputError(f"{self.where}, field {self.sources.get(field, field)!r}: {problem}")
 
     def read(self, field: str, parse: Callable[[Any], Value]) -> Value:
         """A field that has to be there. A ValueError from `parse` is given its place."""
