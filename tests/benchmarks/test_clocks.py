@@ -133,3 +133,7 @@ def test_a_run_from_before_cameras_were_aligned_keeps_its_questions(tmp_path):
     assert now.text == "How full is it at 14:25:05? (in %) (14:25:05 = 5 s)"
     kept = keep_earlier_kinds(job.select(job.protocol, [now]), job.select(job.protocol, [was]))
     assert list(kept.questions) == [was]
+    write_rows(data, [row | {"videos": ["gate", {"path": "yard", "offset": 4}]}])
+    stated = job.select(job.protocol, job.benchmark.load(data, job.protocol))
+    kept = keep_earlier_kinds(stated, job.select(job.protocol, [was]))
+    assert kept.questions[0].views[1].offset_seconds == 4

@@ -8,11 +8,9 @@ mix two prompts in one score.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from crosslens.benchmarks.table.clocks import Aligner
 from crosslens.benchmarks.table.keys import KeyReader, name_unit
 from crosslens.core import InputError, Question
 from crosslens.core.files import Row
-from crosslens.media.store import FrameStore
 from crosslens.runs.identity import find_change
 from crosslens.runs.job import Job
 
@@ -23,26 +21,26 @@ def keep_earlier_kinds(job: Job, stored: Job) -> Job:
 
     def keep(questions: Sequence[Question]) -> list[Question]:
         return [
-            _keep_kind(was, _keep_clock(was, now, aligner)) if (was := before.get(now.id)) else now
+            _keep_kind(was, _keep_clock(was, now)) if (was := before.get(now.id)) else now
             for now in questions
         ]
 
-    with FrameStore() as store:
-        aligner = Aligner(store)
-        kept = replace(job, questions=keep(job.questions), pool=keep(job.pool))
+    kept = replace(job, questions=keep(job.questions), pool=keep(job.pool))
     is_untouched = kept.questions == list(job.questions)
     if is_untouched or find_change(stored.questions, kept.questions, keys_may_change=False):
         return kept
     return replace(kept, protocol=replace(job.protocol, data=stored.protocol.data))
 
 
-def _keep_clock(was: Question, now: Question, aligner: Aligner) -> Question:
-    if "is_timed" in now.details and "is_timed" not in was.details:
+def _keep_clock(was: Question, now: Question) -> Question:
+    """Take out what the files' names added. Offsets that a row now states are a real change."""
+    added = now.details.keys() - was.details.keys()
+    if "is_timed" in added:
         now = replace(now, text=now.text.rpartition(" (")[0], details=was.details)
-    if any(v.offset_seconds for v in was.views) or not any(v.offset_seconds for v in now.views):
-        return now
-    plain = replace(now, views=tuple(replace(view, offset_seconds=0.0) for view in now.views))
-    return plain if aligner.shift(plain).views == now.views else now
+    if "is_aligned" in added:
+        views = tuple(replace(view, offset_seconds=0.0) for view in now.views)
+        now = replace(now, views=views, details=was.details)
+    return now
 
 
 def _keep_kind(was: Question, now: Question) -> Question:

@@ -100,7 +100,8 @@ class Aligner:
         if not (offsets := self._find_offsets(question)):
             return question
         pairs = zip(question.views, offsets, strict=True)
-        return replace(question, views=tuple(replace(v, offset_seconds=by) for v, by in pairs))
+        views = tuple(replace(view, offset_seconds=offset) for view, offset in pairs)
+        return replace(question, views=views, details={**question.details, "is_aligned": True})
 
     def _find_offsets(self, question: Question) -> Sequence[float]:
         """Clips that never run together get none, since their times would give their order away."""
