@@ -252,10 +252,11 @@ def test_a_provider_that_tells_its_weights_and_price_resumes(run, install):
     assert run(model="acme/x").usage.dollars == run(model="acme/x").usage.dollars == 0.25
 
 
-def test_a_plain_provider_that_cannot_be_made_is_named(run, install, monkeypatch):
+@pytest.mark.parametrize(("hook", "name"), [("__init__", "sloppy/x"), ("close", "Sloppy.close")])
+def test_a_plain_providers_exception_is_named(run, install, monkeypatch, hook, name):
     install("provider", "sloppy", f"{__name__}:Sloppy")
-    monkeypatch.setattr(Sloppy, "__init__", fail)
-    with pytest.raises(crosslens.InputError, match="`sloppy/x` failed"):
+    monkeypatch.setattr(Sloppy, hook, fail)
+    with pytest.raises(crosslens.InputError, match=f"`{name}` failed"):
         run(model="sloppy/x")
 
 
@@ -287,6 +288,17 @@ def test_a_package_may_hold_a_benchmark_toml(install, tmp_path, monkeypatch):
     assert (summary.benchmark, summary.protocol.frames) == ("yard", 2)
     file.unlink()
     assert crosslens.score(tmp_path / "run").scores["overall"].value == 0.25
+
+
+def test_a_faulty_row_is_told_by_the_files_own_field(tmp_path):
+    row = '{"query": "When?", "vid": "a", "windows": [[1, 2], [3, 4]]}'
+    (tmp_path / "val.jsonl").write_text(row)
+    (tmp_path / "benchmark.toml").write_text(
+        '[questions]\nfiles = "val.jsonl"\nquestion = "query"\nvideos = "{vid}.mp4"\n'
+        'answer = "windows"\nkind = "interval"'
+    )
+    with pytest.raises(crosslens.InputError, match=r"field 'windows': .* a list of intervals"):
+        crosslens.check(tmp_path / "benchmark.toml", data=tmp_path)
 
 
 def test_an_exact_rule_is_not_overruled_by_the_judge(tmp_path):

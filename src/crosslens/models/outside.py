@@ -66,6 +66,7 @@ def _hide_keys(provider: Provider, text: str) -> str:
 def _check_model(model: Any) -> Any:
     if not (hasattr(model, "reply") and hasattr(model, "close")):
         raise WrongReturn("an object that has `reply` and `close`")
+    guard_hooks(type(model), {"close": None})
     return model
 
 

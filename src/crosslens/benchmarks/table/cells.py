@@ -66,6 +66,10 @@ def parse_range(value: Any, decimal_comma: bool) -> list[float]:
     else:
         text = text_of(value)[:_LONGEST_RANGE]
         times = _RANGE.split(text) if decimal_comma or _RANGE.search(text) else text.split(",")
+    if any(isinstance(time, list) for time in times):
+        raise BadValueError(
+            f"{quote_value(value)} is a list of intervals. Give one, such as [65, 80]."
+        )
     if len(times) != 2:
         raise BadValueError(
             f"{quote_value(value)} is not an interval. Write one like 65-80 or 1:05-1:20."

@@ -89,6 +89,7 @@ class Gatherer:
     def gather(self, row: Row) -> Row:
         """Gather numbered and lettered columns into `options` and `videos`."""
         gathered = Row({}, row.where, row.decimal_comma)
+        gathered.sources = row.sources
         options: dict[str, Any] = {}
         others: dict[str, Any] = {}
         views: dict[str, dict[str, Any]] = {}

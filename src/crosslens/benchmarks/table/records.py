@@ -81,7 +81,7 @@ def read_records(layout: Layout, folder: Path, files: Sequence[Path]) -> list[Ro
     if absent and (layout.line or files[0].suffix.lower() in (".json", ".jsonl", ".parquet")):
         raise InputError(f"{files[0]}: {unknown('field', min(absent), columns)}")
     tables = {name: _read_lookup(name, each, folder) for name, each in layout.lookups.items()}
-    records = []
+    records, sources = [], _name_sources(layout)
     for path, rows in by_file.items():
         for number, row in enumerate(rows):
             for name in [name for name, value in row.items() if value in layout.blank]:
@@ -94,6 +94,7 @@ def read_records(layout: Layout, folder: Path, files: Sequence[Path]) -> list[Ro
             if layout.needs is None or _fill(layout.needs, fields) is not None:
                 rest = {name: value for name, value in row.items() if _spell(name) not in unused}
                 records.append(Row(rest | _declare(layout, fields), row.where, row.decimal_comma))
+                records[-1].sources = sources
     return records
 
 
@@ -103,6 +104,16 @@ def _list_sources(layout: Layout) -> Iterator[str]:
         yield from source if isinstance(source, list) else [source] * isinstance(source, str)
     yield from layout.tags.values()
     yield from (lookup.by for lookup in layout.lookups.values())
+
+
+def _name_sources(layout: Layout) -> dict[str, str]:
+    """Return the file's own name for each of our fields that comes from just one of its fields."""
+    sources = {}
+    for field in _DECLARED:
+        match getattr(layout, field):
+            case str(source) | [source] if len(names := _list_names(source)) == 1:
+                sources[field] = names[0]
+    return sources
 
 
 def _list_names(source: str) -> list[str]:
