@@ -155,6 +155,8 @@ class Body:
 
     def __init__(self, fields: Mapping[str, Any], images: Sequence[Image]) -> None:
         self._pieces, self._images = json_body(fields).split(_SLOT), images
+        if len(self._pieces) != len(images) + 1:
+            raise ValueError("Each image needs a `base64_slot(prefix)`, as a whole JSON value.")
 
     def __len__(self) -> int:
         encoded = sum((len(image.data) + 2) // 3 * 4 for image in self._images)
