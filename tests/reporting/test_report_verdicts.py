@@ -204,6 +204,24 @@ def test_a_benchmarks_own_faulty_row_leaves_no_run_called_incomplete(quiz, site,
     assert "Its key is no option" in opening(site)
 
 
+def test_a_prompt_file_that_differs_is_a_difference_in_protocol(quiz, site, tmp_path):
+    prompt = tmp_path / "prompt.txt"
+
+    def method(question, context):
+        return context.ask(prompt.read_text()).text
+
+    for name in "AB":
+        prompt.write_text(name)
+        options = {"model": lambda request: request.text, "revision": "x", "blind": True}
+        crosslens.run("custom", data=quiz, method=method, out=tmp_path / name, **options)
+
+    (found,) = crosslens.compare(tmp_path / "A", tmp_path / "B")
+    crosslens.report([tmp_path / "A", tmp_path / "B"], out=site)
+
+    assert list(found.protocol) == ["file prompt.txt"]
+    assert "differ in protocol: file prompt.txt" in opening(site)
+
+
 def test_a_lead_on_other_questions_is_not_called_better(quiz, site):
     runs = [scoring(quiz, "a", (), tasks="near"), scoring(quiz, "b", range(112), tasks="far")]
     headline = crosslens.report(runs, out=site).headline

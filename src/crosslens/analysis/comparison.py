@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from crosslens.benchmarks import Result, mean_of, pooled, pooled_by
@@ -29,6 +30,7 @@ LEAST_AGREEMENT = 0.9
 """Runs are of the same questions if this share of their common ids agrees."""
 _LEAST_OVERLAP = 0.5
 """Runs are paired if they have this share of the smaller one's questions in common."""
+_MOST_FILES = 5
 
 Shown = tuple[Question, Sequence[str]]
 """A question, with the digests of the videos that a run showed for it."""
@@ -121,6 +123,19 @@ def can_pair(same: int, common: int, smaller: int) -> bool:
     return same >= max(LEAST_AGREEMENT * common, _LEAST_OVERLAP * smaller)
 
 
+def find_edited_files(runs: Sequence[Run]) -> dict[str, list[str | None]]:
+    """Return the files that the runs' methods read in different states, with each run's digest."""
+    read = [
+        {name: d[:8] for each in run.folder.attempts for name, d in each.files.items()}
+        if run.protocol.method or ":" in run.protocol.sampler
+        else {}
+        for run in runs
+    ]
+    digests = {name: [own.get(name) or None for own in read] for name in sorted(set().union(*read))}
+    edited = [name for name, found in digests.items() if len({*found} - {None}) > 1]
+    return {f"file {Path(name).name}": digests[name] for name in edited[:_MOST_FILES]}
+
+
 def _names_one_folder(given: PathLike | Sequence[PathLike]) -> bool:
     return isinstance(given, str) or not isinstance(given, Sequence) or len(given) == 1
 
@@ -191,6 +206,7 @@ def _compared(before: Run, after: Run, by: str | None) -> Comparison:
         for name in {**before.weights, **after.weights}
     }
     weights = {name: values for name, values in told.items() if values[0] != values[1]}
+    files = {name: (a, b) for name, (a, b) in find_edited_files([before, after]).items()}
     stop = after.early_stop or before.early_stop
     share = None if stop is None else stop.share
     outline = Comparison(
@@ -198,7 +214,7 @@ def _compared(before: Run, after: Run, by: str | None) -> Comparison:
         before=str(before.folder.path),
         after=str(after.folder.path),
         paired=is_paired,
-        protocol=protocol | weights | before.protocol.differences(after.protocol),
+        protocol=protocol | weights | before.protocol.differences(after.protocol) | files,
         differences=(),
         shared=len(same),
         disputed=sorted({*common} - {*same}),

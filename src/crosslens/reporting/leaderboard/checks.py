@@ -10,7 +10,7 @@ from crosslens.core import InputError, Usage
 from crosslens.core.errors import join_names, unknown
 from crosslens.core.options import JudgeOptions, Names, PathLike, as_names
 from crosslens.core.score import PENDING
-from crosslens.engine import score_folder
+from crosslens.engine import name_judge, score_folder
 from crosslens.models.embeddings import expand_judges
 from crosslens.reporting.leaderboard.by_score import ByScore
 from crosslens.reporting.leaderboard.site import drift, open_ranking
@@ -86,10 +86,11 @@ def _rescore(
 ) -> Rescoring:
     theirs = ranking.judges(slug)
     named = expand_judges(options.judge)
-    judges = [judge for judge in named if judge in theirs]
+    judges = [judge for judge in named if name_judge(judge) in theirs]
     if named and theirs and not judges:
         raise InputError(f"{slug} was judged by {join_names(theirs)}. Name those with --judge.")
     fresh = _score_replies(ranking, slug, replace(options, judge=tuple(judges)))
+    judges = list(map(name_judge, judges))
     # A run with one language model for a judge does not repeat its scores under that name.
     alone = {f"{judges[0]}/{name}": s for name, s in fresh.scores.items() if len(judges) == 1}
     if tolerance is None:

@@ -40,6 +40,8 @@ class RunEntry:
     colour: str = ""
     repeats: Sequence["RunEntry"] = ()
     """The runs that it is the mean of."""
+    files: dict[str, str] = field(default_factory=dict)
+    """Digests of the files, such as a prompt, that its method read otherwise than another run's."""
 
     @cached_property
     def results(self) -> Mapping[str, Result]:
@@ -67,7 +69,7 @@ class RunEntry:
     @cached_property
     def settings(self) -> dict[str, str]:
         """Its protocol in words."""
-        return describe_protocol(self.summary.protocol)
+        return describe_protocol(self.summary.protocol) | self.files
 
     @property
     def cautions(self) -> list[str]:

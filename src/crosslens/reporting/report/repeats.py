@@ -72,7 +72,7 @@ def _average(repeats: Sequence[RunEntry]) -> RunEntry:
     mean = RunEntry(run, first.summary, first.model, join_traits(first.model, traits), traits)
     summaries = [entry.summary for entry in repeats]
     shared = [name for name in first.summary.scores if all(name in s.scores for s in summaries)]
-    mean.repeats = repeats
+    mean.repeats, mean.files = repeats, first.files
     mean.summary = replace(
         first.summary,
         protocol=protocol,

@@ -12,6 +12,7 @@ from crosslens.analysis.comparison import (
     Shown,
     can_pair,
     compare_runs,
+    find_edited_files,
     is_same_showing,
 )
 from crosslens.benchmarks import Benchmark
@@ -143,6 +144,12 @@ class Section:
             if not all(starmap(is_same_showing, combinations(showings.values(), 2))):
                 self.disputed.setdefault(id, "content")
 
+    def note_edited_files(self) -> None:
+        for name, digests in find_edited_files([entry.run for entry in self.entries]).items():
+            for entry, digest in zip(self.entries, digests, strict=True):
+                if digest:
+                    entry.files[label(name)] = digest
+
     def add(self, run: Run, model: str) -> None:
         ablations = ", ".join(map(label, run.protocol.ablations))
         name = f"{model} ({ablations})" if ablations else model
@@ -162,6 +169,7 @@ def sort_runs(runs: Sequence[Run]) -> list[Section]:
         _find_section(sections, run).add(run, names[run.model])
     for section in sections:
         section.note_other_footage()
+        section.note_edited_files()
         name_entries(section.entries)
         section.means = average_repeats(section.entries)
     colour_entries([entry for section in sections for entry in section.means])
