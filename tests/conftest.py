@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,11 @@ def shared():
     if not SHARED_DATA.is_dir():
         pytest.skip("the benchmarks' real files are not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture
+def takes_ctrl_c():
+    """A shell starts a background job with Ctrl-C ignored, and its children inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

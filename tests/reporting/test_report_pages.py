@@ -273,5 +273,7 @@ def test_many_runs_with_long_names_fit_a_phone_and_hide_no_row(tmp_path, visit):
     page = visit(tmp_path / "site/questions.html", viewport=PHONE)
     page.locator("#list a").first.click()
     expect(page.locator(".options .key")).to_contain_text("16 runs")
-    assert page.locator(".options .key").bounding_box()["height"] < 50
+    expect(page.locator(".options .key")).to_be_visible()
+    # Found and measured in one step, since the click draws the question anew.
+    assert 0 < page.evaluate("document.querySelector('.options .key').offsetHeight") < 50
     assert not scrolls_sideways(page)

@@ -3,11 +3,23 @@
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+WAKE_SECONDS = 0.2
+"""The longest that the main thread sleeps. A wait with no limit misses a Ctrl-C that comes just
+before it, or that the system hands to another thread."""
+
+
+def receive(inbox: queue.SimpleQueue[Item]) -> Item:
+    """Wait for the next item, or for Ctrl-C."""
+    while True:
+        with suppress(queue.Empty):
+            return inbox.get(timeout=WAKE_SECONDS)
 
 
 def concurrently(
@@ -43,7 +55,7 @@ def concurrently(
         for _ in range(threads):
             threading.Thread(target=serve, daemon=True).start()
         for _ in range(threads):
-            while (result := results.get()) is not None:
+            while (result := receive(results)) is not None:
                 yield result[0]
     finally:
         stopped.set()

@@ -20,6 +20,7 @@ from crosslens.core import CrosslensError, InputError, Question, StopError
 from crosslens.core.code import MODULE_PREFIX, describe_failure
 from crosslens.core.options import Spending
 from crosslens.core.progress import notify
+from crosslens.core.threads import receive
 from crosslens.engine.asker import Asker, Keep
 from crosslens.engine.shards import split_evenly
 from crosslens.media.store import FrameStore
@@ -113,7 +114,7 @@ def ask_on_cluster(
                 worker, stretch = idle.popleft(), waiting.popleft()
                 busy[worker] = {question.id: question for question in stretch}
                 threading.Thread(target=_relay, args=(worker, stretch, news), daemon=True).start()
-            worker, message = news.get()
+            worker, message = receive(news)
             if isinstance(message, tuple):
                 attempt, shown = message
                 keep(attempt, shown)

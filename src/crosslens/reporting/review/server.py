@@ -17,6 +17,7 @@ from crosslens.core import CrosslensError, InputError
 from crosslens.core.disk import cache_folder
 from crosslens.core.files import parse_as, parse_json
 from crosslens.core.options import PathLike, ProtocolOptions, user_path
+from crosslens.core.threads import WAKE_SECONDS
 from crosslens.media.cache import Cache
 from crosslens.media.store import FrameStore
 from crosslens.reporting.pages import render
@@ -57,7 +58,8 @@ class ReviewPage:
         self.close()
 
     def wait(self) -> None:
-        self._closed.wait()
+        while not self._closed.wait(WAKE_SECONDS):
+            pass
 
     def close(self) -> None:
         self._closed.set()
