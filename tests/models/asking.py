@@ -60,6 +60,7 @@ class OpenModel:
         options = RunOptions.parse({"base_url": urls, **given})
         self.gateway = gateway or Gateway(options)
         self._stack = ExitStack()
-        opened = self.gateway.open(find_provider(spec, options))
+        self.provider = find_provider(spec, options)
+        opened = self.gateway.open(self.provider)
         self.reply = self._stack.enter_context(opened).about("any").reply
         self.close = self._stack.close

@@ -5,6 +5,7 @@ import pytest
 from crosslens.core import InputError, QuestionError, StopError, Usage
 from crosslens.core.options import ServerOptions, Spending
 from crosslens.core.threads import concurrently
+from crosslens.models import merge_calls
 from crosslens.models.gateway import Gateway
 from crosslens.models.registry import find_provider
 from tests.models.asking import ask_all, question
@@ -127,6 +128,31 @@ def test_the_first_request_goes_alone_so_that_a_low_estimate_does_not_pass_the_c
         with pytest.raises(StopError, match="--max-cost"):
             list(concurrently(model.reply, [question(images=1, max_tokens=10)] * 99, 32))
     assert server.count == 10
+
+
+def test_a_probe_does_not_count_as_the_first_request(connect):
+    usage = {"prompt_tokens": 9990, "completion_tokens": 10}
+    request, gateway = question(images=1, max_tokens=10), gateway_with(39)
+    with Server(lambda request: completion("A", usage=usage), delay=0.05) as server:
+        model = connect(server, gateway=gateway)
+        gateway.survey(model.provider, request, [(360, 202)])
+        assert server.probe_tokens
+        with pytest.raises(StopError, match="--max-cost"):
+            list(concurrently(model.reply, [request] * 99, 32))
+    assert server.count == 3
+
+
+def test_a_reply_that_cost_more_than_its_hold_is_charged_before_it_is_vetted(connect):
+    gateway, records = gateway_with(50), []
+    usage = {"prompt_tokens": 9990, "completion_tokens": 10}
+    server = Server(lambda request: completion("A", usage=usage))
+    with server, gateway.reporting(records.append):
+        connect(server, gateway=gateway).reply(question(images=4, max_tokens=10))
+    first_probe = [call.role for call in records].index("probe")
+
+    [left_by_a_kill] = merge_calls(records[:first_probe])
+
+    assert left_by_a_kill.usage.dollars == pytest.approx(10) and not left_by_a_kill.is_answered
 
 
 def test_a_large_worst_case_slows_a_run_but_does_not_end_it(connect):

@@ -43,6 +43,7 @@ class Call:
 
     One that costs money is first written as it leaves, with the most that it may cost, and again
     under the same `id` when it has ended. So a process that is killed has still counted it.
+    A cost that turns out higher is written in between, as soon as it is known.
     """
 
     id: str = ""

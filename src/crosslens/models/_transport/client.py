@@ -272,7 +272,10 @@ class Client:
                 seconds = round(time.monotonic() - sent_at, 4)
                 excused = self._replicas.give_back(replica, sent_at, error, stuck)
         finally:
-            self._meter.settle(hold, charged, replied=reply is not None)
+            self._meter.settle(hold, charged, replied=reply is not None and call.role != "probe")
+        if (charged.dollars or 0.0) > hold.dollars:
+            # The call is recorded once its reply is vetted, and a kill may come in between.
+            self._record(replace(call, usage=charged, messages=()))
         return replica, replace(call, seconds=seconds, usage=charged, reply=reply), error, excused
 
     def _vet(
