@@ -90,6 +90,7 @@ def signalled_at(run, request_number, how):
     process.send_signal(how)
     _, said = process.communicate(timeout=60)
     assert not psutil.wait_procs(workers, timeout=20)[1]
+    run.server.drain()
     return said.decode()
 
 
@@ -99,7 +100,6 @@ def test_kill_at_random_moments(run, server):
     for _ in range(3):
         stored, before = run.stored(), server.count
         signalled_at(run, before + rng.randrange(1, 10), signal.SIGKILL)
-        time.sleep(0.1)  # for the server to read what was already sent
         asked = set(map(id_in, server.requests[before:]))
         assert stored <= run.stored() and not asked & stored
         assert len(asked - run.stored()) <= 4
@@ -112,7 +112,6 @@ def test_ctrl_c_does_not_wait_for_a_silent_server(run, takes_ctrl_c):
 
     assert "Traceback" not in said and "same command" in said
     assert not json.loads((run.out / "summary.json").read_text())["complete"]
-    time.sleep(0.1)
     run.finish()
 
 
@@ -271,18 +270,20 @@ def test_max_cost_holds_over_runs_in_which_no_reply_counts(run, server, answer):
 
 
 def test_max_cost_holds_over_kills(run, server):
-    capped = ("--max-cost", 5, "--price", "openai/m=1000,0", "--concurrency", 4)
+    # The cap has room for both rounds whole: the probes, a reply and four requests held.
+    capped = ("--max-cost", 9, "--price", "openai/m=1000,0", "--concurrency", 4)
     for _ in range(2):
         before = server.count
         server.script = lambda request, before=before: "A" if request.number == before else SILENCE
         process = run.start(*capped)
-        wait_until(lambda before=before: server.count >= before + 3)
+        wait_until(lambda before=before: server.count >= before + 5)
         process.kill()
         process.communicate()
+        server.drain()
     server.script = looking
 
     assert "--max-cost" in cli(*run.arguments(*capped)).stderr
-    assert 3 < billed_by(server) <= 5
+    assert 7 < billed_by(server) <= 9
 
 
 def test_max_cost_holds_when_a_run_goes_on_in_shards(run, server):

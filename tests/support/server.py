@@ -19,9 +19,10 @@ import re
 import socket
 import threading
 import time
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import orjson
@@ -179,6 +180,17 @@ class Server:
         if self._errors:
             raise self._errors[0]
 
+    def drain(self):
+        """Wait until all that a client sent before it ended has been counted."""
+        # Connections are accepted in order, so this one's answer shows that the others have been.
+        with closing(HTTPConnection("127.0.0.1", self.port)) as last:
+            last.request("GET", "/stats")
+            last.getresponse().read()
+        deadline = time.monotonic() + 60
+        while self._listener.connections:
+            assert time.monotonic() < deadline, "A client is still connected."
+            time.sleep(0.005)
+
     @property
     def billed_tokens(self):
         return self.probe_tokens + sum(request.prompt_tokens for request in self.requests)
@@ -191,8 +203,10 @@ class Server:
         ):
             if not path.endswith("/chat/completions"):
                 return error(404)
-            self.probe_tokens += probe.prompt_tokens
-            return Response(200, completion("OK", usage={"prompt_tokens": probe.prompt_tokens}))
+            tokens = probe.prompt_tokens
+            with self._lock:
+                self.probe_tokens += tokens
+            return Response(200, completion("OK", usage={"prompt_tokens": tokens}))
         with self._lock:
             request = Received(self.count, path, headers, raw)
             self._first_at = self._first_at or time.monotonic()
@@ -257,6 +271,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         answer = self.server.owner._answer(self.path, headers, raw) if len(raw) == length else DROP
         if answer is SILENCE:
+            self.server.connections.discard(self.request)  # nothing more will be read from it
             self.server.stopped.wait()
         if answer is SILENCE or answer is DROP:
             self.close_connection = True
