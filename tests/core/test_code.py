@@ -7,12 +7,14 @@ FILES = {
     "mine.py": """
 import json
 import helpers
+import time
 from argparse import Namespace
 from pathlib import Path
 from more import WORDS, shorten
 
 STEPS = {"first": "look"}
 calls = []
+STARTED = time.time()
 HERE = Path(__file__).parent
 LOADED = json.loads((HERE / "settings.json").read_text())
 ARGUMENTS = Namespace()
@@ -58,7 +60,7 @@ def method(context):
     import late
     from lab import nested
     load()
-    calls.append([context, LOADED, HERE, ARGUMENTS.scale, TOOLS["crop"]()])
+    calls.append([context, STARTED, LOADED, HERE, ARGUMENTS.scale, TOOLS["crop"]()])
     totals["calls"][0] += 1
     return json.dumps([helpers.phrase(), shorten(WORDS), STEPS, helpers.LIMIT])
 """,

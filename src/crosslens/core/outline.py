@@ -6,13 +6,13 @@ import inspect
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields, is_dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
-from types import CodeType, ModuleType, SimpleNamespace
+from types import CodeType, ModuleType
 from typing import Any
 
 from crosslens.core.code import name_of
+from crosslens.core.containers import spell, unpack
 from crosslens.core.imports import (
     find_module_files,
     find_project,
@@ -25,7 +25,8 @@ from crosslens.core.protocol import digest
 from crosslens.core.reads import is_users_file
 from crosslens.core.state import CONSTANTS, is_state, parse_source, read_text, read_tree
 
-_DEEPEST = 8
+_DEEPEST, _DEEPEST_OBJECT = 8, 3
+_MOST_OBJECTS = 100
 
 _imported: dict[int, tuple[CodeType, str]] = {}
 """The text of each function as it was first seen, which is what runs whatever its file becomes."""
@@ -95,10 +96,10 @@ class _Outliner:
         names, file = _list_names(value.__code__), value.__code__.co_filename
         own = _find_globals(value.__globals__, names, file, set())
         captured = _settle(inspect.getclosurevars(value).nonlocals, file)
-        defaults = value.__defaults__, tuple((value.__kwdefaults__ or {}).values())
+        defaults = _settle(_name_defaults(value), file)
         self.sources.add(file)
         imported = self._digest_modules([*_list_late_imports(value.__code__)], file)
-        return [self._read_source(value), self.outline((*own, *captured, *imported, defaults))]
+        return [self._read_source(value), self.outline((*own, *captured, *imported, *defaults))]
 
     def _digest_modules(self, names: list[str], source: str) -> Iterator[str]:
         """Yield a digest of each of the project's modules that these imports would run."""
@@ -151,7 +152,7 @@ def _find_globals(
             if getattr(value, "__module__", None) == scope.get("__name__") or _is_own(value):
                 yield value
         elif isinstance(value, CONSTANTS):
-            yield value
+            yield _freeze(value)
         else:
             yield tuple(_find_assignments(name, scope))
             if isinstance(value, Namespace):  # a script's other arguments may be about the run
@@ -159,31 +160,32 @@ def _find_globals(
             yield _freeze(value)
 
 
-def _settle(values: Mapping[str, object], *files: str) -> Iterator[object]:
+def _settle(values: Mapping[str, object], *files: str, depth: int = 0) -> Iterator[object]:
     """Yield each name with its value, unless that is running state."""
     for name, value in values.items():
         if not any(is_state(name, value, file) for file in files):
-            yield name, value if callable(value) else _freeze(value)
+            yield name, value if callable(value) else _freeze(value, depth)
 
 
 def _freeze(value: Any, depth: int = 0) -> object:
-    """Return plain data as tuples, which are outlined. Of other objects, the user's code counts."""
+    """Return settings and the user's code as tuples, which are outlined. Others give None."""
     if depth > _DEEPEST:
         return None
-    if is_dataclass(value) and not callable(value):
-        named = {item.name: getattr(value, item.name, None) for item in fields(value)}
-        return type(value) if _is_own(value) else None, _freeze(named, depth)
-    if isinstance(value, Namespace | SimpleNamespace):
-        value = vars(value)
-    if type(value) in (set, frozenset):
-        value = sorted(repr(item) for item in value if isinstance(item, CONSTANTS))
-    if type(value) is dict:
-        value = sorted(value.items(), key=lambda item: repr(item[0]))
-    if type(value) in (list, tuple):
-        return tuple(_freeze(item, depth + 1) for item in value)
+    if type(value) in (str, int, float):  # first, as most of a large table is these
+        return value
+    kind = type(value) if _is_own(type(value)) else None
+    if (text := spell(value)) is not None:
+        return kind, text
+    if (contents := unpack(value)) is not None:
+        # A long collection holds data, and looking into each of its objects would take long.
+        inner = max(depth, _DEEPEST_OBJECT) if len(contents) > _MOST_OBJECTS else depth
+        return kind, *(_freeze(item, inner + 1) for item in contents)
     if isinstance(value, CONSTANTS):
         return value
-    return (value if callable(value) else type(value)) if _is_own(value) else None
+    if callable(value):
+        is_followed = _is_own(value) or isinstance(value, partial)
+        return value if is_followed else getattr(value, "__qualname__", None)
+    return _list_instance(value, depth + 1) if kind and depth <= _DEEPEST_OBJECT else kind
 
 
 def _find_assignments(name: str, scope: dict[str, Any]) -> Iterator[str]:
@@ -202,12 +204,22 @@ def _find_assignments(name: str, scope: dict[str, Any]) -> Iterator[str]:
                     yield from _find_assignments(alias.name, vars(source))
 
 
-def _list_instance(value: object) -> tuple[object, ...]:
+def _list_instance(value: object, depth: int = 0) -> tuple[object, ...]:
     """Return the members of a class, or those of an object's class and its own attributes."""
     if inspect.isclass(value):
         return tuple(_list_members(value))
-    attributes = {f".{name}": each for name, each in getattr(value, "__dict__", {}).items()}
-    return type(value), *_settle(attributes, *_list_files(type(value)))
+    slots = inspect.getmembers_static(type(value), inspect.ismemberdescriptor)
+    held = {name: getattr(value, name, None) for name, _ in slots if _is_own(type(value))}
+    held |= getattr(value, "__dict__", {})
+    attributes = {f".{name}": each for name, each in held.items()}
+    return type(value), *_settle(attributes, *_list_files(type(value)), depth=depth)
+
+
+def _name_defaults(function: Any) -> dict[str, object]:
+    """`inspect.signature` would evaluate annotations, whose names may be for type checkers only."""
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    last = zip(reversed(names), reversed(function.__defaults__ or ()), strict=False)
+    return dict(last) | (function.__kwdefaults__ or {})
 
 
 def _list_names(code: CodeType) -> set[str]:

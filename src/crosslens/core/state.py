@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+import re
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
@@ -11,12 +12,19 @@ from crosslens.core.reads import is_users_file
 CONSTANTS = str, int, float, Path, tuple, type(None)
 _SETTING_UP = "__init__", "__post_init__", "main"
 _MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear"}
+_STAMP = re.compile(
+    r"\b((time|time_ns|monotonic|perf_counter|uuid[14]|getpid|gethostname)\(\)"
+    r"|(now|utcnow|today|strftime|token_hex|mkdtemp|TemporaryDirectory)\()"
+)
 
 
 def is_state(name: str, value: object, file: str) -> bool:
-    """Whether the file's functions change it as they run. An attribute's name begins with a dot."""
+    """Whether it changes as the file runs. An attribute's name begins with a dot."""
     tree = read_tree(file)
     if tree and name in _find_counters_and_memos(tree):
+        return True
+    # A table that holds a stamp may hold settings too.
+    if tree and isinstance(value, str | int | float | Path) and name in _find_stamps(tree):
         return True
     if isinstance(value, (*CONSTANTS, ModuleType)) or callable(value):
         return False
@@ -39,6 +47,17 @@ def _find_counters_and_memos(tree: ast.Module) -> set[str]:
                 stored = {name for line in node.body for name in _list_variables(line, ast.Store)}
                 names |= stored if stored & _list_variables(node.test, ast.Load) else set()
         found |= {name for name in names if name in outer or name.startswith(".")}
+    return found
+
+
+@lru_cache
+def _find_stamps(tree: ast.Module) -> set[str]:
+    """Return the globals and attributes that differ in each process, such as a starting time."""
+    found = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign | ast.AnnAssign) and _STAMP.search(ast.unparse(node)):
+            names = _list_variables(node, ast.Store)
+            found |= {name for name in names if name.startswith(".") or node in tree.body}
     return found
 
 
