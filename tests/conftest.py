@@ -30,8 +30,10 @@ def shared():
 
 
 @pytest.fixture
-def takes_ctrl_c():
-    """A shell starts a background job with Ctrl-C ignored, and its children inherit that."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+def takes_signals():
+    """A background job ignores Ctrl-C, nohup ignores a hangup, and their children inherit that."""
+    endings = signal.SIGINT, signal.SIGHUP
+    before = {ending: signal.signal(ending, signal.default_int_handler) for ending in endings}
     yield
-    signal.signal(signal.SIGINT, before)
+    for ending, handler in before.items():
+        signal.signal(ending, handler)

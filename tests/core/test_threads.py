@@ -7,7 +7,7 @@ import pytest
 from crosslens.core.threads import concurrently
 
 
-def test_ctrl_c_that_reaches_another_thread_ends_the_wait(takes_ctrl_c):
+def test_ctrl_c_that_reaches_another_thread_ends_the_wait(takes_signals):
     released, finished = threading.Event(), threading.Event()
 
     def work(_):

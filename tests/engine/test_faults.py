@@ -107,7 +107,7 @@ def test_kill_at_random_moments(run, server):
     run.finish()
 
 
-def test_ctrl_c_does_not_wait_for_a_silent_server(run, takes_ctrl_c):
+def test_ctrl_c_does_not_wait_for_a_silent_server(run, takes_signals):
     said = signalled_at(run, 10, signal.SIGINT)
 
     assert "Traceback" not in said and "same command" in said

@@ -281,7 +281,7 @@ def test_only_its_own_page_is_served_or_obeyed(questions):
         assert call(url, "decisions", move, **tunnel) == (200, {"id": "q0", "status": "rejected"})
 
 
-def test_a_hangup_ends_the_command_with_crossviews_layout_up_to_date(tmp_path):
+def test_a_hangup_ends_the_command_with_crossviews_layout_up_to_date(tmp_path, takes_signals):
     options = {"scenes": 2, "render": False, "families": "temporal=4", "crossview": True}
     crosslens.generate("simulated", out=tmp_path, **options)
     rows = read_rows(tmp_path / "questions.jsonl")
