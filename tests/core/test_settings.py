@@ -46,6 +46,7 @@ class Plain:
 
     def use(self):
         self.uses += 1
+        self.most = max(self.uses, 5)
 
 
 class Slotted:

@@ -23,7 +23,14 @@ from crosslens.core.imports import (
 from crosslens.core.progress import notify
 from crosslens.core.protocol import digest
 from crosslens.core.reads import is_users_file
-from crosslens.core.state import CONSTANTS, is_state, parse_source, read_text, read_tree
+from crosslens.core.state import (
+    CONSTANTS,
+    is_state,
+    list_reassigned,
+    parse_source,
+    read_text,
+    read_tree,
+)
 
 _DEEPEST, _DEEPEST_OBJECT = 8, 3
 _MOST_OBJECTS = 100
@@ -211,8 +218,11 @@ def _list_instance(value: object, depth: int = 0) -> tuple[object, ...]:
     slots = inspect.getmembers_static(type(value), inspect.ismemberdescriptor)
     held = {name: getattr(value, name, None) for name, _ in slots if _is_own(type(value))}
     held |= getattr(value, "__dict__", {})
-    attributes = {f".{name}": each for name, each in held.items()}
-    return type(value), *_settle(attributes, *_list_files(type(value)), depth=depth)
+    files = _list_files(type(value))
+    # An object that is not itself called, such as a monitor, may set anything as it works.
+    changing = set() if callable(value) else set().union(*map(list_reassigned, files))
+    attributes = {f".{name}": each for name, each in held.items() if name not in changing}
+    return type(value), *_settle(attributes, *files, depth=depth)
 
 
 def _name_defaults(function: Any) -> dict[str, object]:

@@ -31,6 +31,18 @@ def is_state(name: str, value: object, file: str) -> bool:
     return tree is None or name.lstrip(".") in _find_changed_names(tree)
 
 
+def list_reassigned(file: str) -> set[str]:
+    """Return the attributes that the file's objects set on themselves after they are made."""
+    return _find_reassigned(tree) if (tree := read_tree(file)) else set()
+
+
+@lru_cache
+def _find_reassigned(tree: ast.Module) -> set[str]:
+    nodes = (node for function in _list_functions(tree) for node in ast.walk(function))
+    stored = (n for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store))
+    return {node.attr for node in stored if ast.unparse(node.value) == "self"}
+
+
 @lru_cache
 def _find_counters_and_memos(tree: ast.Module) -> set[str]:
     """Return what is counted up, or set on first use as in `if model is None: model = load()`."""
