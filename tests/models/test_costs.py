@@ -5,7 +5,7 @@ import pytest
 from crosslens.core import InputError, QuestionError, StopError, Usage
 from crosslens.core.options import ServerOptions, Spending
 from crosslens.core.threads import concurrently
-from crosslens.models import merge_calls
+from crosslens.models import Charge, merge_calls
 from crosslens.models.gateway import Gateway
 from crosslens.models.registry import find_provider
 from tests.models.asking import ask_all, question
@@ -29,7 +29,7 @@ def limits_of(spec, urls=(), **options):
 
 def gateway_with(cap, spent=0.0):
     spending = Spending(max_cost=cap, price=A_DOLLAR_A_THOUSAND, concurrency=32)
-    return Gateway(spending, [Usage(dollars=spent)])
+    return Gateway(spending, [Charge(role="model", usage=Usage(dollars=spent))])
 
 
 @pytest.mark.parametrize(
@@ -128,6 +128,16 @@ def test_the_first_request_goes_alone_so_that_a_low_estimate_does_not_pass_the_c
         with pytest.raises(StopError, match="--max-cost"):
             list(concurrently(model.reply, [question(images=1, max_tokens=10)] * 99, 32))
     assert server.count == 10
+
+
+def test_work_that_goes_on_remembers_how_low_its_estimates_were(connect):
+    usage, records = {"prompt_tokens": 990, "completion_tokens": 10}, []
+    with Server(lambda request: completion("A", usage=usage)) as server:
+        for _ in range(2):
+            gateway = Gateway(gateway_with(2.9).spending, merge_calls(records))
+            with gateway.reporting(records.append), pytest.raises(StopError, match="--max-cost"):
+                ask_all(connect(server, gateway=gateway), [question(max_tokens=10)] * 9)
+    assert server.count == 2
 
 
 def test_a_probe_does_not_count_as_the_first_request(connect):

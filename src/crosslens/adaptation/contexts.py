@@ -85,7 +85,7 @@ def adapt_prompt(
     held_out = workspace.continue_sample("before", split.held_out.job(), chosen)
     probed = min(count_limit(chosen.limit, len(train.questions)) or _PROBED, _PROBED)
     probe = train.job(limit=probed, seed=seed, rotate=False)
-    gateway = Gateway(chosen, workspace.read_usage())
+    gateway = Gateway(chosen, workspace.read_charges())
 
     def ask(name: str, job: Job) -> Sequence[Result]:
         return workspace.evaluate(name, job, provider, chosen, gateway)[0].results

@@ -98,7 +98,7 @@ def _adapt(
     refuse_unsuited(job, base)
     if not options.allow_missing:
         refuse_missing_media(job, [*job.questions, *held_out.questions])
-    gateway = Gateway(options, workspace.read_usage())
+    gateway = Gateway(options, workspace.read_charges())
     prepare_judges(held_out, options, gateway)  # a mistyped one is refused before training
     notify(f"{len(job.questions):,} questions to train on, {len(held_out.questions):,} held out.")
     steps = steps or math.ceil(_EPOCHS[recipe.method] * len(job.questions) / recipe.batch_size)

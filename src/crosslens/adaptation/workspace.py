@@ -12,14 +12,14 @@ import orjson
 
 from crosslens.adaptation.splits import Split
 from crosslens.benchmarks import pooled_by
-from crosslens.core import InputError, Protocol, Reply, Usage, digest
+from crosslens.core import InputError, Protocol, Reply, digest
 from crosslens.core.disk import hold_lock, refuse_overwrite, write_json, write_whole
 from crosslens.core.files import read_json
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike, RunOptions
 from crosslens.engine import continue_job, run_job
 from crosslens.media.fingerprints import digest_footage
-from crosslens.models import Gateway, Provider, merge_calls, open_calls
+from crosslens.models import Call, Charge, Gateway, Provider, merge_calls, open_calls
 from crosslens.models.local.weights import STEP_FILE
 from crosslens.runs import (
     Attempt,
@@ -94,11 +94,12 @@ class Workspace:
         folder = min(self.path.glob(pattern), default=None)
         return continue_job(RunFolder(folder), job, options) if folder else job
 
-    def read_usage(self) -> Iterator[Usage]:
-        yield from (call.usage for call in merge_calls(self.calls))
-        yield from (reply.usage for reply in self.read_format_1_notes().values())
+    def read_charges(self) -> Iterator[Call | Charge]:
+        yield from merge_calls(self.calls)
+        for reply in self.read_format_1_notes().values():
+            yield Charge(role="helper", usage=reply.usage)
         for file in self.path.glob("**/manifest.json"):
-            yield from RunFolder(file.parent).usage()
+            yield from RunFolder(file.parent).read_charges()
 
     def read_format_1_notes(self) -> dict[str, Reply]:
         """Return the proposer's replies as version 0.1.0 stored them."""

@@ -86,7 +86,7 @@ def diagnose(
     job = _load_sample(benchmark, data, given, RunFolder(home / "plain"))
     with_cues = job.with_cues(given)
     _refuse_other_results(home, job)
-    gateway = Gateway(given, (usage for run in _runs(home) for usage in run.usage()), shares=True)
+    gateway = Gateway(given, (c for run in _runs(home) for c in run.read_charges()), shares=True)
     identify_weights(provider, RunFolder(home / "plain"))
     _continue_weights(home, job, provider, gateway)
     gateway.recall([*read_format_1(home), *(call for run in _runs(home) for call in run.calls)])
@@ -175,8 +175,8 @@ def _continue_weights(home: Path, job: Job, model: Provider, gateway: Gateway) -
         job = job.select(replace(job.protocol, rotate=True), job.questions)
     stored = folder.weights()
     can_tell = model.is_unnamed and model.in_process and "revision" in stored
-    folder.refuse_another(job, model.spec, stored if can_tell else model.weights, _REMEDY)
     refuse_changed_files(job, folder, _REMEDY)
+    folder.refuse_another(job, model.spec, stored if can_tell else model.weights, _REMEDY)
     if can_tell:
         if id := find_changed_reply(folder, job, model, gateway):
             raise InputError(

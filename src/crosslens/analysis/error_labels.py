@@ -19,7 +19,7 @@ from crosslens.core.journal import Journal
 from crosslens.core.options import JudgeOptions, PathLike
 from crosslens.engine import ModelJudge, refuse_changed_media, refuse_missing_media
 from crosslens.media.store import FrameStore
-from crosslens.models import Gateway, merge_calls, open_calls
+from crosslens.models import Call, Charge, Gateway, merge_calls, open_calls
 from crosslens.runs import DueCase, Ruling, Run, describe_key, is_right, read_run
 from crosslens.scoring.judges import JUDGE_TOKENS, Inquiry, fenced
 from crosslens.scoring.readers import json_in
@@ -77,10 +77,10 @@ def errors(
     about = {"format": _FORMAT, "kinds": offered, "with_frames": with_frames}
     journal, calls = _journal(scored), open_calls(scored.folder.path / _FOLDER)
     stored = list(journal)
-    spent = chain(
-        scored.folder.usage(),
-        (r.usage for r in stored),
-        (call.usage for call in merge_calls(calls)),
+    spent: Iterable[Call | Charge] = chain(
+        scored.folder.read_charges(),
+        (Charge(role="judge", usage=ruling.usage) for ruling in stored),
+        merge_calls(calls),
     )
     gateway = Gateway(chosen, spent)
     with closing(journal), gateway.recording(calls):

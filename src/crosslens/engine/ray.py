@@ -40,11 +40,13 @@ class _NodeWorker:
         job: Job,
         model: Provider,
         spending: Spending,
+        underestimates: dict[str, float],
         known: Mapping[bool, list[Call]],
         environment: dict[str, str],
     ) -> None:
         os.environ.update(environment)
         self._job, self._model, self._gateway = job, model, Gateway(spending)
+        self._gateway.budget.underestimates = underestimates
         for reused, calls in known.items():
             self._gateway.recall(calls, reused)
         self._news: queue.SimpleQueue[_Message | None] = queue.SimpleQueue()
@@ -187,6 +189,7 @@ def _start_workers(
             replace(job, questions=(), pool=()),
             model,
             spending,
+            gateway.budget.underestimates,
             ray.put(known),
             environment,
         )

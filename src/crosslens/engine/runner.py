@@ -131,9 +131,9 @@ def run_job(
     if not (ray and model.in_process):  # the workers' machines decide the precision
         identify_weights(model, folder)
         refuse_unsuited(job, model)  # its server may have told more
+    refuse_changed_files(job, folder, "Choose another --out (--reuse keeps what still applies)")
     with folder.writing(job, model.spec, model.weights, (number, count), labels):
         model.weights = dict(folder.weights())
-        refuse_changed_files(job, folder, "Choose another --out (--reuse keeps what still applies)")
         due = _find_due(folder, job, mine, options.allow_missing)
         gateway = gateway or _open_gateway(folder, options, shards, number)
         judges = prepare_judges(job, options, gateway, model, folder)
@@ -284,7 +284,7 @@ def _open_gateway(
     homes = {question.id: at for at, shard in enumerate(shards) for question in shard}
     gateway, spent = Gateway(options), [0.0] * len(shards)
     for call in folder.read_charges():
-        gateway.budget.learn(call.model, call.estimate, call.usage)
+        gateway.budget.recall(call)
         spent[homes.get(call.question, 0)] += call.usage.dollars or 0.0
     gateway.budget.spent_dollars = spent[number]
     if len(shards) == 1:

@@ -6,6 +6,7 @@ import threading
 from dataclasses import dataclass, replace
 
 from crosslens.core import Generation, InputError, Reply, Request, StopError, Usage
+from crosslens.models.calls import Call, Charge
 from crosslens.models.prices import CACHE_WRITE_SURCHARGE, Price
 from crosslens.models.provider import Provider
 from crosslens.models.tokens import count_text_bytes, image_sizes
@@ -18,14 +19,19 @@ _OUTPUT_FIELD = re.compile(r"max_?(completion|output|new)_?tokens", re.IGNORECAS
 class Budget:
     """The dollars that all the models behind one gateway share."""
 
-    def __init__(self, max_dollars: float | None = None, spent_dollars: float = 0.0) -> None:
+    def __init__(self, max_dollars: float | None = None) -> None:
         self.max_dollars = max_dollars
-        self.spent_dollars = spent_dollars
+        self.spent_dollars = 0.0
         self.held: list[float] = []
         """The worst case of each request in flight."""
         self.underestimates: dict[str, float] = {}
         """For each model, the most that billed input has been as a multiple of its estimate."""
         self.changed = threading.Condition()
+
+    def recall(self, call: Call | Charge) -> None:
+        """Count a call from an earlier start of the same work, and learn from it."""
+        self.spent_dollars += call.usage.dollars or 0.0
+        self.learn(call.model, call.estimate, call.usage)
 
     def learn(self, spec: str, estimate: int, usage: Usage) -> None:
         """Note how far off the estimate of a request was, if its reply counted its tokens."""

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol, TypeVar
+from typing import Any, Literal, TypeVar
 
 import orjson
 
@@ -75,21 +75,33 @@ class Call:
         return self.reply is not None and not self.error
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Charge:
+    """The part of a `Call` that accounts need. It is several times quicker to read."""
+
+    id: str = ""
+    model: str = ""
+    role: str
+    question: str = ""
+    seconds: float | None = None
+    usage: Usage
+    estimate: int = 0
+    generation: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+    reused: bool = False
+
+    @property
+    def is_answered(self) -> bool:
+        return self.seconds is not None and not self.error
+
+
 @dataclass(frozen=True, slots=True)
 class _Format1:
     request: str
     reply: Reply
 
 
-class _Timed(Protocol):
-    @property
-    def id(self) -> str: ...
-    @property
-    def seconds(self) -> float | None: ...
-
-
-_Record = TypeVar("_Record", bound=_Timed)
-"""A `Call`, or the part of one that a reader needs."""
+_Record = TypeVar("_Record", Call, Charge)
 
 
 def open_calls(folder: Path) -> Journal[Call]:

@@ -19,6 +19,7 @@ from crosslens.models.budget import Budget, Meter
 from crosslens.models.calls import (
     FORMAT_1,
     Call,
+    Charge,
     Role,
     digest_format_1,
     digest_request,
@@ -41,10 +42,12 @@ class Gateway:
     """
 
     def __init__(
-        self, spending: Spending, spent: Iterable[Usage] = (), shares: bool = False
+        self, spending: Spending, earlier: Iterable[Call | Charge] = (), shares: bool = False
     ) -> None:
         self.spending = spending
-        self.budget = Budget(spending.max_cost, Usage.total(spent).dollars or 0.0)
+        self.budget = Budget(spending.max_cost)
+        for call in earlier:
+            self.budget.recall(call)
         self.sent = 0
         """How many requests were put to the model under test, each counted once."""
         self.known: dict[tuple[str, str], Call] = {}

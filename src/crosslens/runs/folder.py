@@ -20,7 +20,7 @@ from crosslens.core.identity import UNNAMED, Weights, compare_weights, describe_
 from crosslens.core.journal import Journal
 from crosslens.core.options import PathLike
 from crosslens.core.progress import notify
-from crosslens.models import merge_calls, open_calls
+from crosslens.models import Charge, merge_calls, open_calls
 from crosslens.runs.earlier_kinds import keep_earlier_kinds
 from crosslens.runs.exposure import Marker, model_record, weights_digest
 from crosslens.runs.identity import find_change
@@ -29,7 +29,6 @@ from crosslens.runs.records import (
     FORMAT,
     SAMPLED,
     Attempt,
-    Charge,
     Labels,
     Ruling,
     RunManifest,
@@ -132,10 +131,6 @@ class RunFolder:
         for ruling in self.rulings:
             if ruling.usage != Usage():
                 yield Charge(role="judge", question=ruling.id, usage=ruling.usage)
-
-    def usage(self) -> Iterator[Usage]:
-        """Yield all that has been paid for, judges included."""
-        return (call.usage for call in self.read_charges())
 
     def weights(self) -> Weights:
         """Return what is known of the weights, which a server may have told only as it replied."""

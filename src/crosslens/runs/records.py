@@ -175,23 +175,3 @@ class Stopped:
 
     stop: EarlyStop
     ids: Sequence[str]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Charge:
-    """The part of a `Call` that accounts need. It is several times quicker to read."""
-
-    id: str = ""
-    model: str = ""
-    role: str
-    question: str = ""
-    seconds: float | None = None
-    usage: Usage
-    estimate: int = 0
-    generation: dict[str, Any] = field(default_factory=dict)
-    error: str = ""
-    reused: bool = False
-
-    @property
-    def is_answered(self) -> bool:
-        return self.seconds is not None and not self.error

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from crosslens.core import MAIN, InputError, Usage
 from crosslens.core.options import PathLike
+from crosslens.models import Charge
 from crosslens.runs.folder import runs_in
-from crosslens.runs.records import Charge
 from crosslens.runs.results import Run, read_run
 
 if TYPE_CHECKING:

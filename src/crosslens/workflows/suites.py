@@ -71,7 +71,7 @@ def suite(file: PathLike, *, out: PathLike | None = None, max_cost: float | None
         code = job.protocol.method, job.protocol.sampler
         notify(f"Run {number} of {len(ready)}: {name}")
         if cap is not None:
-            others = (use for run in runs.values() if run is not folder for use in run.usage())
+            others = (c.usage for r in runs.values() if r is not folder for c in r.read_charges())
             left = max(0.0, cap - (Usage.total(others).dollars or 0.0))
             own = left if options.max_cost is None else options.max_cost
             options = replace(options, max_cost=min(left, own))
@@ -130,8 +130,8 @@ def _prepare(pairing: Pairing, folder: RunFolder) -> tuple[Job, Provider, RunOpt
         refuse_unsuited(job, model)
         prepare_judges(job, options, Gateway(options), model, folder)
         weights = identify_weights(model, folder) if folder.has_replies() else model.weights
-        folder.refuse_another(job, model.spec, weights, _REMEDY)
         refuse_changed_files(job, folder, _REMEDY)
+        folder.refuse_another(job, model.spec, weights, _REMEDY)
         attempts = folder.latest_attempts()
         refuse_changed_media(job.questions, attempts)
         if not options.allow_missing:

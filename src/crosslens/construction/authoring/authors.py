@@ -72,7 +72,7 @@ class Authors:
             writer = find_provider(self.writer_spec, locate_helper(self.writer_spec, own, looker))
         journal = open_calls(folder)
         stored = [*read_format_1(folder), *merge_calls(journal)]
-        self.gateway = gateway = Gateway(options, (call.usage for call in stored))
+        self.gateway = gateway = Gateway(options, stored)
         gateway.recall(stored)
         for provider in (looker, writer):
             provider.confirm_all()  # stored replies count only for the same weights
