@@ -1,6 +1,7 @@
 """A real Ray cluster of two nodes on loopback."""
 
 import threading
+import time
 
 import pytest
 
@@ -23,6 +24,24 @@ def cluster(monkeypatch):
     cluster.add_node(**node)
     yield cluster
     cluster.shutdown()
+
+
+def slow_down_relays(monkeypatch):
+    """Tell for each relay whether Ray was still up at its end. If not, Ray may end the process."""
+    import ray
+
+    from crosslens.engine import ray as engine
+
+    relays, relay = {}, engine._relay
+
+    def linger(*arguments):
+        relays[threading.current_thread()] = False
+        relay(*arguments)
+        time.sleep(0.3)
+        relays[threading.current_thread()] = ray.is_initialized()
+
+    monkeypatch.setattr(engine, "_relay", linger)
+    return relays
 
 
 def test_a_run_survives_a_refusal_and_the_loss_of_a_node(cluster, tmp_path, monkeypatch):
@@ -68,4 +87,6 @@ def test_a_run_survives_a_refusal_and_the_loss_of_a_node(cluster, tmp_path, monk
         )
         monkeypatch.setenv("CROSSLENS_DTYPE", "A")
         on_ray["out"], method = tmp_path / "method", f"{tmp_path}/mine.py:method"
+        relays = slow_down_relays(monkeypatch)
         assert crosslens.run("custom", **options, **on_ray, method=method).counts["answered"] == 61
+        assert relays and all(relays.values())

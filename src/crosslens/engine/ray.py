@@ -5,6 +5,7 @@ import os
 import queue
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -28,6 +29,7 @@ from crosslens.models import Call, Gateway, Provider, secrets_in
 from crosslens.runs import Attempt, Job, Shown
 
 _STRETCHES_PER_WORKER = 8
+_RELAY_END_SECONDS = 10.0
 
 _Message = tuple[Attempt, Shown | None] | Call | CrosslensError
 
@@ -102,7 +104,8 @@ def ask_on_cluster(
     keep: Keep,
 ) -> Generator[Attempt, None, None]:
     """Like `Asker.ask`. What a worker had not answered when it died goes to the others."""
-    with _start_workers(address, job, model, gateway) as workers:
+    relays: list[threading.Thread] = []
+    with _start_workers(address, job, model, gateway, relays) as workers:
         # A stretch has to be long enough to fill a worker's share of the concurrency.
         count = min(
             len(workers) * _STRETCHES_PER_WORKER, len(questions) // gateway.concurrency_of(model)
@@ -115,7 +118,9 @@ def ask_on_cluster(
             while waiting and idle and not stop:
                 worker, stretch = idle.popleft(), waiting.popleft()
                 busy[worker] = {question.id: question for question in stretch}
-                threading.Thread(target=_relay, args=(worker, stretch, news), daemon=True).start()
+                relay = threading.Thread(target=_relay, args=(worker, stretch, news), daemon=True)
+                relay.start()
+                relays.append(relay)
             worker, message = receive(news)
             if isinstance(message, tuple):
                 attempt, shown = message
@@ -158,15 +163,23 @@ def _relay(worker: Any, questions: Sequence[Question], news: "queue.SimpleQueue[
         news.put((worker, None))
 
 
+def _leave(relays: Sequence[threading.Thread]) -> None:
+    """Ray ends the process if a thread so much as drops a reference after its shutdown."""
+    deadline = time.monotonic() + _RELAY_END_SECONDS
+    for relay in relays:
+        relay.join(deadline - time.monotonic())
+    ray.shutdown()
+
+
 @contextmanager
 def _start_workers(
-    address: str, job: Job, model: Provider, gateway: Gateway
+    address: str, job: Job, model: Provider, gateway: Gateway, relays: Sequence[threading.Thread]
 ) -> Iterator[list[Any]]:
     """One for each GPU if the model runs in process and there are any, else one for each node."""
     with ExitStack() as stack:
         if not ray.is_initialized():
             _join(address)
-            stack.callback(ray.shutdown)
+            stack.callback(_leave, relays)
         places, spending = _places(use_gpus=model.in_process), gateway.spending
         if not model.in_process:
             concurrency = max(1, gateway.concurrency_of(model) // len(places))
