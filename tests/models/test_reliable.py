@@ -198,6 +198,40 @@ class TestOutages:
         with Server(script) as server:
             assert ask_all(connect(server), numbers(60), threads) == texts(60)
 
+    def test_a_question_is_not_given_up_just_as_its_server_recovers(self, connect):
+        def script(request):
+            if request.number == 6:  # another is answered during its last attempt
+                model.reply(question("other"))
+            return error(500) if request.number <= 6 else request.text
+
+        with Server(script) as server:
+            model = connect(server)
+            assert ask_all(model, numbers(1)) == texts(1)
+
+    def test_a_reply_that_was_under_way_does_not_hide_a_burst(self, connect, monkeypatch):
+        monkeypatch.setattr(replicas, "OUTAGE_SECONDS", (60, 60))
+        tries, in_step, released = Counter(), threading.Barrier(8), threading.Event()
+
+        def script(request):
+            tries[request.text] += 1
+            if request.text == "slow":
+                released.wait(10)
+            elif request.text.isdigit() and tries[request.text] < 10:
+                with suppress(threading.BrokenBarrierError):
+                    in_step.wait(10)
+                if tries[request.text] == 7:
+                    released.set()
+                    slow.result()
+                return error(500)
+            return request.text
+
+        with Server(script) as server, ThreadPoolExecutor() as pool:
+            model = connect(server, concurrency=9)
+            model.reply(question())
+            slow = pool.submit(model.reply, question("slow"))
+            wait_until(lambda: tries["slow"])
+            assert ask_all(model, numbers(8)) == texts(8)
+
     def test_questions_that_break_a_sound_server_are_given_up_in_the_end(self, connect):
         with Server(lambda r: error(500) if 4 <= int(r.text) < 20 else r.text) as server:
             outcomes = ask_all(connect(server), numbers(40))

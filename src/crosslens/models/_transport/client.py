@@ -127,7 +127,7 @@ class Client:
             unsupported = self._unsupported
             sent = _leave_out(request, unsupported)
             is_stuck = (
-                strikes >= _STRIKES_TO_BE_STUCK - 1 and self._replicas.last_reply_at < failing_since
+                strikes >= _STRIKES_TO_BE_STUCK - 1 and self._replicas.sound_at < failing_since
             )
             hold = self._meter.reserve(sent)
             call = replace(label, id=secrets.token_hex(8), generation=sent.generation)
@@ -165,14 +165,14 @@ class Client:
                     raise StopError(f"No request got through for {starved:.0f} s. {error}")
             else:
                 strikes += _STRIKES_PER_TIMEOUT if isinstance(error, TimedOut) else 1
-                if strikes < _STRIKES_TO_BE_STUCK:  # replies that were under way prove nothing
+                if strikes < _STRIKES_TO_BE_STUCK:  # a bad spell may begin by degrees
                     failing_since = time.monotonic()
             if (
                 (rate_limits >= _RATE_LIMITS and not tier)
                 or empties >= _EMPTY_REPLIES
                 or (
                     strikes >= _STRIKES
-                    and not self._replicas.is_worth_waiting(replica, error, failing_since)
+                    and not self._replicas.is_worth_waiting(replica, error, failing_since, is_stuck)
                 )
             ):
                 kind = QuestionError if isinstance(error, EmptyReply) else GaveUp

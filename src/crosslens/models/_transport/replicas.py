@@ -38,8 +38,8 @@ class Replica:
     narrowed_at: float = 0.0
     fastest_seconds: float = math.inf
     failures_in_a_row: int = 0
-    stuck: set[object] = field(default_factory=set)
-    """The questions that it has failed again and again since its last reply."""
+    stuck: dict[object, float] = field(default_factory=dict)
+    """The questions that it fails again and again, and since when. It has answered no later one."""
     silent_since: float = math.inf
     away_since: float | None = None
     probe_at: float = 0.0
@@ -68,6 +68,8 @@ class Replicas:
         self.stopped: str | None = None
         self._first_reply_at: float | None = None
         self.last_reply_at = -math.inf
+        self.sound_at = -math.inf
+        """When the newest answered request was sent. A slow reply proves nothing about later."""
 
     def take(
         self, affinity: str, avoid: Replica | None = None, only: Replica | None = None
@@ -107,8 +109,9 @@ class Replicas:
             if error is None:
                 self.last_reply_at = time.monotonic()
                 self._first_reply_at = self._first_reply_at or self.last_reply_at
+                self.sound_at = max(self.sound_at, sent_at)
                 replica.failures_in_a_row = 0
-                replica.stuck.clear()
+                replica.stuck = {each: at for each, at in replica.stuck.items() if at > sent_at}
                 replica.silent_since = math.inf
             if isinstance(error, TransientError) and self._is_away(replica, error, stuck):
                 self._mark_away(replica, sent_at, error)
@@ -118,14 +121,19 @@ class Replicas:
             replica.away_since = None
             return False
 
-    def is_worth_waiting(self, replica: Replica, error: TransientError, since: float) -> bool:
+    def is_worth_waiting(
+        self, replica: Replica, error: TransientError, since: float, was_stuck: bool
+    ) -> bool:
         """Whether a request that has kept failing `since` then has met a bad spell of its server.
 
-        Such a spell shows in the server's own word, or in many questions that all fail.
+        Such a spell shows in the server's own word, or in many questions that all fail. If it ended
+        during an attempt that `was_stuck`, the request gets one more.
         """
         with self._changed:
+            if self.sound_at >= since:
+                return was_stuck
             is_broken = self._first_reply_at and len(replica.stuck) >= _FAILURES_TO_BE_AWAY
-            if self.last_reply_at >= since or not (_is_busy(error) or is_broken):
+            if not (_is_busy(error) or is_broken):
                 return False
             replica.silent_since = min(replica.silent_since, since)
             return time.monotonic() - replica.silent_since < self._choose_patience(error)
@@ -174,7 +182,7 @@ class Replicas:
 
     def _is_away(self, replica: Replica, error: TransientError, stuck: object) -> bool:
         if stuck is not None and (isinstance(error, Unavailable) or not error.overloaded):
-            replica.stuck.add(stuck)
+            replica.stuck.setdefault(stuck, time.monotonic())
         if isinstance(error, Unavailable):
             if isinstance(error, Unreachable) or replica.away_since is not None:
                 return True
